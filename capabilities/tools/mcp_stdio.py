@@ -1,0 +1,130 @@
+"""The stdio transport: an MCP server as a child process, with one JSON message a line."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import threading
+from collections.abc import Callable
+from typing import IO
+
+from mcp_config import Target
+from mcp_errors import Broken, Json, McpError, Unreachable
+
+MAX_MESSAGE_BYTES = 256 * 1024 * 1024  # the most that any tool may print
+STDERR_TAIL_BYTES = 4096  # kept whole enough to find secrets in; less is shown
+STDERR_SHOWN = 400  # a failure's cause is at the end, and the reply is small
+GRACE_SECONDS = 0.4  # twice this must fit in the two seconds that Waterline has to exit
+
+Receiver = Callable[["Json | McpError"], None]
+
+
+def messages_in(data: bytes) -> list[Json]:
+    """The JSON-RPC messages in a line or an event: one, a batch, or none if it is a banner or a log line."""
+    try:
+        parsed = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return []
+    items = parsed if isinstance(parsed, list) else [parsed]
+    return [item for item in items if isinstance(item, dict) and item.keys() & {"method", "result", "error"}]
+
+
+def in_background(work: Callable[..., object], *args: object) -> threading.Thread:
+    """Start a thread that does not keep the process alive."""
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def launch(target: Target) -> subprocess.Popen[bytes]:
+    """Start the server in a process group of its own."""
+    if target.cwd and not os.path.isdir(target.cwd):
+        raise Unreachable(f'its folder {target.cwd} does not exist. Correct "cwd" in its entry.')
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(
+            target.command, env=target.env, cwd=target.cwd, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except FileNotFoundError:
+        program = target.command[0].split(" ")[0]  # where a whole command line was given, the rest may be secret
+        advice = 'Install it, or give its full path as "command" and each argument in "args".'
+        raise Unreachable(f"its program {program} was not found. {advice}") from None
+    except (OSError, ValueError) as error:
+        raise Unreachable(f"its program cannot be started: {error}. Correct its entry.") from None
+
+
+class StdioTransport:
+    """Every pipe has a thread, so that neither a deaf server nor a noisy one can block a call."""
+
+    def __init__(self, target: Target, receive: Receiver) -> None:
+        self.target, self.receive = target, receive
+        self.process = launch(target)
+        self.outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.stderr = b""
+        self.closing = threading.Lock()
+        self.closed = False
+        in_background(self.write, self.process.stdin)
+        self.drainer = in_background(self.drain, self.process.stderr)
+        self.reader = in_background(self.read, self.process.stdout)
+        in_background(self.watch)
+
+    @property
+    def alive(self) -> bool:
+        return not self.closed and self.reader.is_alive() and self.process.poll() is None
+
+    def send(self, message: Json, headers: dict[str, str]) -> None:
+        self.outbox.put(json.dumps(message).encode() + b"\n")
+
+    def hang_up(self) -> bool:
+        """There is no stream to close here: only a notification can cancel."""
+        return False
+
+    def write(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), pipe:
+            for line in iter(self.outbox.get, b""):
+                pipe.write(line)
+                pipe.flush()
+
+    def drain(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := os.read(pipe.fileno(), 65536):
+                self.stderr = (self.stderr + chunk)[-STDERR_TAIL_BYTES:]
+
+    def read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while line := pipe.readline(MAX_MESSAGE_BYTES):
+                if len(line) == MAX_MESSAGE_BYTES:
+                    self.receive(Broken("its answer is over 256 MB. Ask for less."))
+                    break
+                for message in messages_in(line):
+                    self.receive(message)
+        self.close()
+        self.drainer.join(GRACE_SECONDS)
+        self.receive(Broken(f"it exited with status {self.process.wait()}.{self.last_words()}"))
+
+    def watch(self) -> None:
+        """End what a dead server left behind: its children may hold the pipe open."""
+        self.process.wait()
+        self.close()
+
+    def last_words(self) -> str:
+        """The end of the server's standard error, as a sentence to append."""
+        text = " ".join(self.target.conceal(self.stderr.decode(errors="replace")).split())
+        return f" Its last words: {text[-STDERR_SHOWN:]}" if text else ""
+
+    def close(self) -> None:
+        """Close its input, then terminate its group, then kill it."""
+        with self.closing:
+            if self.closed:
+                return
+            self.closed = True
+            self.outbox.put(b"")
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self.process.wait(GRACE_SECONDS)
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.process.pid, number)
