@@ -1,0 +1,106 @@
+"""The text that is ranked in memory: all of a small file, or windows on a large one, with true line numbers."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+
+from passage_evidence import GAP, Passage
+from passage_file import RawFile
+
+Span = tuple[int, int]  # a start and an end, as in a slice
+MAX_INDENT = 40  # a deeper one costs more than it tells
+MAX_JOINED_SPACE = 40  # spans with no more white space than this between them are shown as one
+
+
+def merge(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that touch made one."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        elif start < end:
+            merged.append((start, end))
+    return merged
+
+
+class Excerpt:
+    """Windows on a raw file as one text. Where a window cuts a line, the text already has the gap mark."""
+
+    def __init__(self, raw: RawFile, windows: Iterable[Span]) -> None:
+        bounded = [(max(start, raw.start), min(end, raw.end)) for start, end in windows]
+        spans = merge((raw.character_start(start), raw.character_start(end)) for start, end in bounded)
+        self.is_whole = spans == [(raw.start, raw.end)]
+        self.numbers: list[int] = []  # the file's number for each line of the text
+        self.origins: list[tuple[int, int]] = []  # where each window begins, in the file and in the text
+        self.raw, self.text = raw, ""
+        for start, end in spans:
+            self.add_window(start, end)
+        self.line_starts = [0, *(line_end.end() for line_end in re.finditer("\n", self.text))]
+
+    def add_window(self, start: int, end: int) -> None:
+        """Append the text of one window, and the numbers of its lines."""
+        text, first = self.raw.text(start, end), self.raw.line_at(start)
+        if self.numbers and self.numbers[-1] == first:  # a further window on the same long line
+            self.numbers.pop()
+        else:
+            inside_line = start > self.raw.start and self.raw.read(start - 1, start) != b"\n"
+            self.text += ("\n" if self.numbers else "") + (GAP if inside_line else "")
+        self.origins.append((start, len(self.text)))
+        body = text.removesuffix("\n")
+        self.text += body + GAP if body == text and end < self.raw.end else body
+        self.numbers.extend(range(first, first + body.count("\n") + 1))
+
+    def position(self, byte: int) -> int:
+        """The offset in the text of a byte of the file that lies in one of the windows."""
+        start, offset = self.origins[bisect_right(self.origins, (byte, len(self.text))) - 1]
+        return offset + len(self.raw.text(start, byte))
+
+    def line_index(self, offset: int) -> int:
+        """Which line of the text holds the offset, from 0."""
+        return bisect_right(self.line_starts, offset) - 1
+
+    def line_number(self, offset: int) -> int:
+        """The file's number for the line that holds the offset."""
+        return self.numbers[self.line_index(offset)]
+
+    def line_span(self, index: int) -> Span:
+        """One line of the text, without its line feed."""
+        is_last = index + 1 == len(self.line_starts)
+        return self.line_starts[index], len(self.text) if is_last else self.line_starts[index + 1] - 1
+
+    def passages(self, spans: Iterable[Span]) -> list[Passage]:
+        """The spans as evidence: one passage for each run of lines, with a mark at each gap in a line."""
+        by_line: dict[int, list[Span]] = {}
+        for start, end in self.joined(spans):
+            for index in range(self.line_index(start), self.line_index(end - 1) + 1):
+                low, high = self.line_span(index)
+                by_line.setdefault(index, []).append((max(start, low), min(end, high)))
+        passages: list[Passage] = []
+        for index, parts in by_line.items():
+            number, text = self.numbers[index], self.cut_line(self.line_span(index), parts)
+            if passages and passages[-1].last + 1 == number:
+                passages[-1] = Passage(passages[-1].first, number, f"{passages[-1].text}\n{text}")
+            else:
+                passages.append(Passage(number, number, text))
+        return [passage._replace(text=passage.text.removesuffix("\r")) for passage in passages]
+
+    def joined(self, spans: Iterable[Span]) -> list[Span]:
+        """The spans merged, also across a little white space."""
+        merged = merge(spans)
+        between = [(before[1], after[0]) for before, after in zip(merged, merged[1:])]
+        blank = [(low, high) for low, high in between if high - low <= MAX_JOINED_SPACE and self.is_blank(low, high)]
+        return merge(merged + blank)
+
+    def is_blank(self, start: int, end: int) -> bool:
+        """Whether there is only white space between two offsets."""
+        return start >= end or self.text[start:end].isspace()
+
+    def cut_line(self, line: Span, parts: list[Span]) -> str:
+        """Those parts of a line, with gap marks. A little white space at either end is kept, since it is no gap."""
+        low, high = line
+        start, end = parts[0][0], parts[-1][1]
+        before = self.text[low:start] if start - low <= MAX_INDENT and self.is_blank(low, start) else GAP
+        after = self.text[end:high] if high - end <= MAX_INDENT and self.is_blank(end, high) else GAP
+        return before + GAP.join(self.text[start:end] for start, end in parts) + after

@@ -1,0 +1,113 @@
+"""Chooses what to show of the best units, within a number of tokens."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from passage_evidence import Passage
+from passage_excerpt import Excerpt, Span
+from passage_rank import Hit
+from passage_terms import Term
+from tokens import MAX_TOKEN_CHARS, estimate_tokens, fitting_length
+
+LABEL_TOKENS = 5  # what a line number and gap marks add to a span
+MIN_CUT_TOKENS = 12  # a shorter cut tells nothing
+SHORT_VALUE_TOKENS = 30
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+FIELD = re.compile(
+    rf'(?:(?P<key>{STRING})\s*:\s*)?(?P<value>{STRING}|\[[^\[\]{{}}"]{{0,200}}\]|[\w.+-]+|[\[{{])[\]}}]*,?'
+)
+DULL_VALUE = re.compile(r'null|""|\[\s*\]|[\[{]|false|"?0"?')
+
+
+class Packer:
+    """Collects spans of an excerpt for as long as their passages fit."""
+
+    def __init__(self, excerpt: Excerpt, tokens: int) -> None:
+        self.excerpt, self.tokens = excerpt, tokens
+        self.spans: list[Span] = []
+        self.spent = 0  # never less than the true cost, which is worked out only when it matters
+
+    @property
+    def room(self) -> int:
+        return self.tokens - self.spent
+
+    def cost(self, span: Span) -> int:
+        """The tokens of a span's text."""
+        return estimate_tokens(self.excerpt.text[span[0] : span[1]])
+
+    def shows(self, span: Span) -> bool:
+        """Whether the span has been added already."""
+        return any(start <= span[0] and span[1] <= end for start, end in self.spans)
+
+    def add(self, spans: Iterable[Span]) -> bool:
+        """Add all of the spans, or none if they do not fit."""
+        new = [span for span in spans if not self.shows(span)]
+        least = sum(map(self.cost, new))
+        spent = self.spent + least + LABEL_TOKENS * len(new)
+        if spent > self.tokens:
+            spent = sum(passage.tokens for passage in self.excerpt.passages(self.spans + new))
+        if spent > self.tokens:
+            return False
+        self.spans += new
+        self.spent = spent
+        return True
+
+    def passages(self) -> list[Passage]:
+        """The evidence, which is sure to fit."""
+        while sum(passage.tokens for passage in self.excerpt.passages(self.spans)) > self.tokens:
+            self.spans.pop()
+        return self.excerpt.passages(self.spans)
+
+
+def cut_around(text: str, span: Span, at: int, tokens: int) -> Span:
+    """As much of a span as fits, with a third of it before the given offset. It ends between words where it can."""
+    start, end = span
+    if fitting_length(text[start:end], tokens) == end - start:
+        return span
+    after = fitting_length(text[at:end], tokens * 2 // 3)
+    spare = tokens - estimate_tokens(text[at : at + after])
+    low = at - fitting_length(text[max(start, at - spare * MAX_TOKEN_CHARS) : at][::-1], spare)
+    if low > start and (space := text.find(" ", low, min(at, low + 20))) >= 0:
+        low = space + 1
+    high = low + fitting_length(text[low:end], tokens)
+    if high < end and (space := text.rfind(" ", max(at + 20, high - 20), high)) >= 0:
+        high = space
+    return low, high
+
+
+def field_worth(field: re.Match[str], hits: Sequence[Hit], stems: Sequence[str]) -> float:
+    """How much a field of a record deserves its place: by its matches, else by having a short, telling value."""
+    key, value = (field["key"] or "").strip('"').lower(), field["value"]
+    inside = [hit for hit in hits if field.start() <= hit.at < field.end()]
+    named = {hit.term for hit in inside if hit.at < field.start("value")}
+    abbreviated = len(key) > 2 and any(stem.startswith(key) for stem in stems)
+    worth = max((hit.worth for hit in inside), default=0) + 3 * (len(named) or abbreviated)
+    is_address = "://" in value
+    if named or abbreviated or (worth > 1 and not is_address):
+        return 1 + worth
+    if DULL_VALUE.fullmatch(value):
+        return 0.1
+    if is_address:
+        return 0.05 if "url" in key or "/api" in value else 0.4
+    return 0.5 if estimate_tokens(value) <= SHORT_VALUE_TOKENS else 0.3
+
+
+def cut_record(text: str, span: Span, hits: Sequence[Hit], terms: Sequence[Term], tokens: int) -> list[Span]:
+    """The fields of a JSON record that are worth most and fit."""
+    if fitting_length(text[span[0] : span[1]], tokens) == span[1] - span[0]:
+        return [span]
+    stems = [form for term in terms for form in term.forms]
+    kept: list[Span] = []
+    for field in sorted(FIELD.finditer(text, *span), key=lambda field: -field_worth(field, hits, stems)):
+        inside = [hit for hit in hits if field.start() <= hit.at < field.end()]
+        part = field.span()
+        if inside:
+            best = max(inside, key=lambda hit: hit.worth)
+            part = cut_around(text, part, best.at, max(tokens // 2, MIN_CUT_TOKENS))
+        cost = estimate_tokens(text[part[0] : part[1]]) + (LABEL_TOKENS if text[part[0] - 1].isspace() else 0) // 2
+        if cost <= tokens:
+            kept.append(part)
+            tokens -= cost
+    return kept

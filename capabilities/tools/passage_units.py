@@ -1,0 +1,168 @@
+"""Splits an excerpt into units that can be shown alone: sentences, rows of a log or table, and JSON records."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from passage_excerpt import Excerpt, Span
+
+PROSE, EVENT, ROW, RECORD = "prose", "event", "row", "record"  # an event is a line with a time, as in a log
+MIN_SENTENCE_CHARS = 25  # a shorter one is mostly an abbreviation, a number in a list or an initial
+MAX_SENTENCE_CHARS = 400
+MAX_ROW_CHARS = 2000
+SMALL_OBJECT_CHARS = 1500  # a JSON object of up to this size is a record wherever it stands
+MAX_RECORD_CHARS = 12_000  # and one in a list, up to this size
+SAMPLE_LINES = 50
+
+TIME = re.compile(r"\d\d:\d\d:\d\d|\d\d[-./]\d\d[-./]\d\d|^\W?\d\d?:\d\d\b")
+SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\b\d)(?<!\b\d\d)(?<!\bal)(?<!\bFig)\.[\"'”’)\]]*\s+(?![a-z])"
+    r"|[!?][\"'”’)]*\s+|[。！？][”’）]*"
+)
+CLAUSE_ENDS = ("; ", "；", ", ", "，", "\n", " ")
+WRAPPED = re.compile(r"[a-z,]\r?\n *[\w(\"]|\w[)\"'.]?\r?\n *[a-z]")  # a line end inside a sentence
+JSON_KEY = re.compile(r'"[\w$@ .:/-]{1,80}" ?: ?')
+KEY_BEFORE = re.compile(JSON_KEY.pattern + r"\Z")
+SIBLINGS = re.compile(r"\}\s*,?\s*\{")
+
+
+class Unit(NamedTuple):
+    """A span of the excerpt. A row of a table knows the span of its header."""
+
+    start: int
+    end: int
+    kind: str
+    header: Span | None = None
+
+
+def is_json(text: str) -> bool:
+    """Whether the text is mostly JSON, perhaps after a few lines of something else."""
+    sample = text[:MAX_RECORD_CHARS]
+    opens = re.search(r'(?m)^(?:\[\s*)*\{\s*"', sample[:SMALL_OBJECT_CHARS])
+    return opens is not None and (opens.start() == 0 or len(JSON_KEY.findall(sample)) > len(sample) / 200)
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    """The span without white space at its ends."""
+    part = text[start:end]
+    start += len(part) - len(part.lstrip())
+    return start, start + len(part.strip())
+
+
+def pieces(text: str, span: Span, limit: int, breaks: tuple[str, ...]) -> Iterator[Span]:
+    """The span in pieces of about equal length within the limit, each ending at the best break that is near."""
+    start, end = span
+    while end - start > limit:
+        aim = start + min(limit, (end - start) * 2 // 3)
+        found = ((text.rfind(mark, (start + aim) // 2, aim), mark) for mark in breaks)
+        cut = next((at + len(mark) for at, mark in found if at >= 0), aim)
+        yield trimmed(text, start, cut)
+        start = cut
+    yield trimmed(text, start, end)
+
+
+def sentences(text: str, span: Span) -> Iterator[Span]:
+    """The sentences of a paragraph, the long ones in pieces."""
+    start, end = span
+    for stop in SENTENCE_END.finditer(text, start, end) if end - start > 2 * MIN_SENTENCE_CHARS else ():
+        if stop.start() - start >= MIN_SENTENCE_CHARS or not stop[0].isascii():
+            yield from pieces(text, (start, stop.end()), MAX_SENTENCE_CHARS, CLAUSE_ENDS)
+            start = stop.end()
+    yield from pieces(text, (start, end), MAX_SENTENCE_CHARS, CLAUSE_ENDS)
+
+
+def csv_shape(lines: list[str]) -> tuple[str, int] | None:
+    """The separator and how many a line has, if most of these lines agree."""
+    for separator in ",;|":
+        counts = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines if line)
+        count, agreeing = counts.most_common(1)[0] if counts else (0, 0)
+        if (
+            count
+            and agreeing >= max(0.8 * len(lines), 3)
+            and count * agreeing > 2 * "".join(lines).count(separator + " ")
+        ):
+            return separator, count
+    return None
+
+
+def is_wrapped(text: str, paragraph: Span, line: Span) -> bool:
+    """Whether a line goes on with the sentence in which the line above was broken off."""
+    above = text[text.rfind("\n", 0, paragraph[1]) + 1 : paragraph[1]].strip()
+    joint = text[paragraph[1] - 3 : line[0] + 20]
+    return (
+        paragraph[1] + 1 == line[0]
+        and 50 <= len(above) <= 125
+        and above.count(" ") >= 7
+        and bool(WRAPPED.search(joint))
+    )
+
+
+def line_units(excerpt: Excerpt) -> Iterator[Unit]:
+    """One unit for each row or event, and one for each paragraph of whatever else there is."""
+    text, lines = excerpt.text, excerpt.text.split("\n")
+    csv = csv_shape(lines[:SAMPLE_LINES])
+    header: Span | None = None
+    paragraph: Span | None = None
+    for start, line in zip(excerpt.line_starts, lines):
+        span = start, start + len(line)
+        if csv:
+            is_row = header is not None or re.sub(r'"[^"]*"', "", line).count(csv[0]) == csv[1]
+        else:
+            is_row = (" | " in line or "\t" in line.strip()) and not line[0].isspace()
+        is_event = TIME.search(line, 0, 40) is not None
+        if paragraph and (is_row or is_event or not line.strip() or not is_wrapped(text, paragraph, span)):
+            yield Unit(*paragraph, PROSE)
+            paragraph = None
+        if is_row and not (is_event and header is None):
+            yield Unit(*span, ROW, header)
+            header = header or trimmed(text, *span)
+        elif is_event:
+            yield Unit(*span, EVENT)
+        else:
+            header, paragraph = None, (paragraph[0] if paragraph else start, span[1])
+    if paragraph:
+        yield Unit(*paragraph, PROSE)
+
+
+def objects(text: str) -> list[Span]:
+    """Every pair of braces, outer before inner. Braces in strings are nearly always pairs too, and do no harm."""
+    opened, spans = [], []
+    for brace in re.finditer(r"[{}]", text):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened:
+            spans.append((opened.pop(), brace.end()))
+    return sorted(spans)
+
+
+def record_spans(text: str) -> Iterator[Span]:
+    """The records of a JSON text, and what lies between them. The text may begin or end anywhere."""
+    listed = {at for pair in SIBLINGS.finditer(text) for at in (pair.start() + 1, pair.end() - 1)}
+    done = 0
+    for start, end in objects(text):
+        in_list = start in listed or end in listed
+        if start >= done and end - start <= (MAX_RECORD_CHARS if in_list else SMALL_OBJECT_CHARS):
+            key = KEY_BEFORE.search(text, max(done, start - 90), start)
+            if in_list or text.find('":', start, end) >= 0:
+                start = key.start() if key else start
+                yield from ((done, start), (start, end))
+                done = end
+    yield done, len(text)
+
+
+def split_units(excerpt: Excerpt) -> list[Unit]:
+    """The excerpt's units, in order. Nothing but white space and JSON's punctuation lies between them."""
+    text = excerpt.text
+    if is_json(text):
+        spans = (piece for span in record_spans(text) for piece in pieces(text, span, MAX_RECORD_CHARS, ("\n", ",")))
+        return [Unit(start, end, RECORD) for start, end in spans if text[start:end].strip("[]{},… \r\n")]
+    units = []
+    for start, end, kind, header in line_units(excerpt):
+        parts = (
+            sentences(text, (start, end)) if kind == PROSE else pieces(text, (start, end), MAX_ROW_CHARS, CLAUSE_ENDS)
+        )
+        units += [Unit(low, high, kind, header) for low, high in parts if low < high]
+    return units
