@@ -1,0 +1,131 @@
+"""Finds the direct callers of a file's symbols, by following imports from each call of the right name."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from code_index import Index
+from code_links import Link, language_of
+from code_outline import CALLABLE_KINDS, EVERYTHING, Call, Symbol, symbol_at
+
+SELF = frozenset({"self", "cls", "this", "Self"})
+MAX_DOTS = 6  # imports that go in a circle can lengthen a name for ever
+
+
+class Caller(NamedTuple):
+    path: str
+    line: int
+    symbol: str  # the one that makes the call, or "" at the top of a file
+    certain: bool  # false when only a method's name ties the call to it
+
+
+class Callers:
+    """The callers of symbols in one file."""
+
+    def __init__(self, index: Index, path: str) -> None:
+        self.index, self.path = index, path
+        self.importers = set(index.importers(path))
+        self._names: dict[str, dict[str, Symbol]] = {}
+        self._meanings: dict[tuple[str, str], tuple[str, str] | None] = {}
+        self._calls: dict[str, list[tuple[str, Call]]] = {}
+        self._aliases: dict[str, set[str]] = {}  # a symbol's name, to the other names that importers give it
+        for importer in self.importers:
+            for link in index.links(importer):
+                if link.target == path and link.local.isidentifier() and (meant := self._meaning(importer, link.local)):
+                    self._aliases.setdefault(meant[1], set()).add(link.local)
+
+    def of(self, symbol: Symbol) -> list[Caller]:
+        if symbol.kind not in CALLABLE_KINDS and "." in symbol.name:
+            return []
+        names = {symbol.short_name, *self._aliases.get(symbol.name, ())}
+        by_name = symbol.kind == "method" and not symbol.short_name.startswith("__")
+        unique = by_name and len(self.index.definitions(symbol.short_name)) == 1
+        found = set()
+        for path, call in (entry for name in names for entry in self._calls_named(name)):
+            if meant := self._callee(path, call):
+                if meant != (self.path, symbol.name):
+                    continue
+            elif not (by_name and (unique or self._is_near(path)) and self._may_be_method(path, call)):
+                continue
+            caller = symbol_at(self.index.symbols(path), call.line)
+            found.add(Caller(path, call.line, caller.name if caller else "", certain=bool(meant)))
+        return sorted(found)
+
+    def _calls_named(self, name: str) -> list[tuple[str, Call]]:
+        if name not in self._calls:
+            language = language_of(self.path)
+            self._calls[name] = [(path, call) for path, call in self.index.calls(name) if language_of(path) == language]
+        return self._calls[name]
+
+    def _callee(self, path: str, call: Call) -> tuple[str, str] | None:
+        """The file and symbol that a call means, where names and imports settle that."""
+        dotted = f"{call.receiver}.{call.name}".lstrip(".")
+        if call.receiver in SELF or not call.receiver and language_of(path) != "python":
+            names, methods_count = self._symbols_of(path), bool(call.receiver) or language_of(path) == "java"
+            for owner in _owners(symbol_at(self.index.symbols(path), call.line)):
+                member = names.get(f"{owner}.{call.name}")
+                if member and (methods_count or member.kind != "method"):
+                    return path, member.name
+        return self._meaning(path, dotted)
+
+    def _meaning(self, path: str, dotted: str) -> tuple[str, str] | None:
+        """What a dotted name means at the top of a file, through any re-exports."""
+        if (path, dotted) not in self._meanings:
+            self._meanings[path, dotted] = None  # which is also the answer when imports go in a circle
+            self._meanings[path, dotted] = self._look_up(path, dotted)
+        return self._meanings[path, dotted]
+
+    def _look_up(self, path: str, dotted: str) -> tuple[str, str] | None:
+        if dotted in self._symbols_of(path):
+            return path, dotted
+        for link in self.index.links(path):
+            if link.target and (meant := self._follow(link, dotted)):
+                return meant
+        return (self.path, dotted) if self._same_package(path) and dotted in self._symbols_of(self.path) else None
+
+    def _follow(self, link: Link, dotted: str) -> tuple[str, str] | None:
+        if link.local != EVERYTHING and not _starts_with(dotted, link.local):
+            return None
+        rest = dotted if link.local == EVERYTHING else dotted[len(link.local) + 1 :]
+        wanted = ".".join(filter(None, [link.name, rest]))
+        if wanted.count(".") > MAX_DOTS:
+            return None
+        if language_of(link.target) != "javascript":
+            return self._meaning(link.target, wanted)
+        return self._meaning(link.target, wanted) or self._meaning(link.target, f"default.{wanted}".rstrip("."))
+
+    def _may_be_method(self, path: str, call: Call) -> bool:
+        """False for `os.path.join()`, whose receiver comes from outside the project, and for a plain function."""
+        if not call.receiver:
+            return language_of(path) == "java"
+        return not any(not link.target and _starts_with(call.receiver, link.local) for link in self.index.links(path))
+
+    def _is_near(self, path: str) -> bool:
+        return path == self.path or path in self.importers or self._same_package(path)
+
+    def _same_package(self, path: str) -> bool:
+        """In Go and Java the files of a package see each other without imports."""
+        return language_of(path) in ("go", "java") and _package(path) == _package(self.path)
+
+    def _symbols_of(self, path: str) -> dict[str, Symbol]:
+        if path not in self._names:
+            self._names[path] = {symbol.name: symbol for symbol in self.index.symbols(path)}
+        return self._names[path]
+
+
+def _package(path: str) -> str:
+    return posixpath.dirname(path).replace("src/test/java", "src/main/java")
+
+
+def _starts_with(dotted: str, prefix: str) -> bool:
+    return dotted == prefix or dotted.startswith(prefix + ".")
+
+
+def _owners(symbol: Symbol | None) -> Iterator[str]:
+    """`A.B.c`, `A.B`, `A`."""
+    name = symbol.name if symbol else ""
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
