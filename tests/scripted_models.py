@@ -1,0 +1,230 @@
+"""Stand-ins for models: a loopback server that holds each request to its provider's shape, and scripted programs."""
+
+import contextlib
+import http.server
+import json
+import sys
+from typing import NamedTuple
+
+from harness import serving
+from tokens import estimate_tokens
+
+
+class Say(NamedTuple):
+    """A model's turn. `stop` is "end", "cut" or "refusal"; `usage` replaces the estimated (prompt, output) tokens."""
+
+    text: str
+    stop: str = "end"
+    thought: str = ""
+    usage: tuple = ()
+
+
+class Raw(NamedTuple):
+    """Any HTTP reply. A body that is not bytes goes as JSON."""
+
+    status: int
+    body: object = b""
+    headers: tuple = ()
+
+
+class Asked(NamedTuple):
+    """One request, as it came and in terms that all providers share."""
+
+    path: str
+    headers: object
+    body: dict
+    system: str
+    prompt: str
+    schema: dict
+    max_output: int
+
+    @property
+    def tokens(self):
+        return estimate_tokens(self.system) + estimate_tokens(self.prompt)
+
+
+def schemas_in(schema):
+    yield schema
+    items = [schema["items"]] if "items" in schema else []
+    for part in [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *items]:
+        yield from schemas_in(part)
+
+
+def hold_schema(schema, all_required):
+    assert schema["type"] == "object"
+    for part in schemas_in(schema):
+        assert "type" in part or "anyOf" in part, part
+        assert not part.keys() & {"allOf", "oneOf", "minimum", "maximum", "minLength", "maxLength", "maxItems"}, part
+        if "object" in part.get("type", ()):
+            assert part["additionalProperties"] is False, part
+            assert not all_required or set(part.get("required", ())) == set(part.get("properties", ())), part
+
+
+def contents(messages, *roles):
+    assert [message["role"] for message in messages] == list(roles)
+    assert all(message.keys() == {"role", "content"} and message["content"].strip() for message in messages)
+    return [message["content"] for message in messages]
+
+
+def read_openai(headers, body):
+    assert body.keys() <= {"model", "messages", "max_tokens", "max_completion_tokens", "response_format"}
+    [limit] = [body[key] for key in body if key.startswith("max_")]
+    wanted = body.get("response_format", {}).get("json_schema", {})
+    if "response_format" in body:
+        assert body["response_format"]["type"] == "json_schema" and wanted.keys() == {"name", "schema", "strict"}
+        if wanted["strict"]:
+            hold_schema(wanted["schema"], all_required=True)
+    return *contents(body["messages"], "system", "user"), wanted.get("schema"), limit
+
+
+def write_openai(say, prompt, output):
+    message = {"role": "assistant", "content": say.text or None, "reasoning": say.thought}
+    if say.stop == "refusal":
+        message.update(content=None, refusal=say.text)
+    usage = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
+    return {
+        "choices": [{"message": message, "finish_reason": "length" if say.stop == "cut" else "stop"}],
+        "usage": usage,
+    }
+
+
+def read_anthropic(headers, body):
+    assert headers["anthropic-version"] and body.keys() <= {
+        "model",
+        "system",
+        "messages",
+        "max_tokens",
+        "output_config",
+    }
+    wanted = body.get("output_config", {}).get("format", {})
+    if "output_config" in body:
+        assert wanted.keys() == {"type", "schema"} and wanted["type"] == "json_schema"
+        hold_schema(wanted["schema"], all_required=False)
+    return body["system"], *contents(body["messages"], "user"), wanted.get("schema"), body["max_tokens"]
+
+
+def write_anthropic(say, prompt, output):
+    content = [{"type": "thinking", "thinking": say.thought}] if say.thought else []
+    content += [{"type": "text", "text": say.text}] if say.text else []
+    usage = {"input_tokens": prompt - prompt // 2, "cache_read_input_tokens": prompt // 2, "output_tokens": output}
+    stop = {"end": "end_turn", "cut": "max_tokens"}.get(say.stop, say.stop)
+    return {"type": "message", "content": content, "stop_reason": stop, "usage": usage}
+
+
+def read_ollama(headers, body):
+    assert body.keys() <= {"model", "messages", "options", "format", "stream", "think", "truncate", "shift"}
+    assert [body[key] for key in ("stream", "truncate", "shift")] == [False] * 3
+    system, prompt = contents(body["messages"], "system", "user")
+    assert body["options"]["num_ctx"] >= estimate_tokens(system + prompt) + body["options"]["num_predict"]
+    return system, prompt, body.get("format"), body["options"]["num_predict"]
+
+
+def write_ollama(say, prompt, output):
+    message = {"role": "assistant", "content": say.text, "thinking": say.thought}
+    stop = "length" if say.stop == "cut" else "stop"
+    return {"message": message, "done": True, "done_reason": stop, "prompt_eval_count": prompt, "eval_count": output}
+
+
+SHAPES = {
+    "/v1/chat/completions": (read_openai, write_openai),
+    "/v1/messages": (read_anthropic, write_anthropic),
+    "/api/chat": (read_ollama, write_ollama),
+}
+
+
+class ScriptedApi:
+    """Plays its steps in order, and then the last for ever. A step is a Say, a Raw, a text, an object to say as JSON,
+    or a function from the request to one of those."""
+
+    def __init__(self):
+        self.url, self.faults = "", []
+        self.play("")
+
+    def play(self, *steps):
+        self.steps, self.asked = list(steps), []
+        return self
+
+    def flags(self, backend="openai"):
+        return ["--model", f"{backend}:scripted", "--model-url", self.url]
+
+    def reply(self, path, headers, data):
+        try:
+            (read, write), body = SHAPES[path], json.loads(data)
+            assert headers["Content-Type"] == "application/json" and body["model"] == "scripted"
+            asked = Asked(path, headers, body, *read(headers, body))
+            assert type(asked.max_output) is int and asked.max_output > 0
+        except (AssertionError, LookupError, TypeError, ValueError) as fault:
+            self.faults.append((fault, path, data))
+            return Raw(418, {"error": {"message": "not the documented shape"}})
+        self.asked.append(asked)
+        step = self.steps.pop(0) if len(self.steps) > 1 else self.steps[0]
+        step = step(asked) if callable(step) else step
+        if isinstance(step, Raw):
+            return step
+        say = step if isinstance(step, Say) else Say(step if isinstance(step, str) else json.dumps(step))
+        return Raw(200, write(say, *(say.usage or (asked.tokens, estimate_tokens(say.text + say.thought)))))
+
+
+@contextlib.contextmanager
+def scripted_api():
+    """Serve a ScriptedApi. A request in the wrong shape fails the test."""
+    api = ScriptedApi()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, body, headers = api.reply(
+                self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))
+            )
+            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            with contextlib.suppress(ConnectionError):  # the caller may have given up
+                self.send_response(status)
+                for name, value in {"Content-Length": len(data), **dict(headers)}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(data)
+
+    with serving(Handler) as base:
+        api.url = f"{base}/v1"
+        yield api
+    assert not api.faults
+
+
+PROGRAM_START = """#!{python}
+import json, os, sys, time
+args, prompt = sys.argv[1:], sys.stdin.read()
+files = {{arg: open(arg).read() for arg in args if os.path.isfile(arg)}}
+seen = dict(args=args, prompt=prompt, files=files, folder=os.listdir(), env=dict(os.environ), pid=os.getpid())
+with open({log!r}, "a") as log:
+    print(json.dumps(seen), file=log)
+"""
+
+
+class ScriptedProgram:
+    """A program in `folder` that records how it was started, and then runs `source` with `args` and `prompt` set."""
+
+    def __init__(self, folder, name, source):
+        self.path, self.log = folder / name, folder / f"{name}.log"
+        folder.mkdir(exist_ok=True)
+        self.path.write_text(PROGRAM_START.format(python=sys.executable, log=str(self.log)) + source)
+        self.path.chmod(0o755)
+        self.env = {"PATH": str(folder)}  # this folder alone, so that no real model program can be reached
+
+    def runs(self):
+        lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
+        return list(map(json.loads, lines))
+
+
+def call(tool, **args):
+    return {"tool": tool, "args": args}
+
+
+def calls(*wanted):
+    return {"calls": list(wanted)}
+
+
+def finish(summary="Done.", **fields):
+    """The last turn of a model; each field is given as (quote, value)."""
+    return {
+        "summary": summary,
+        "fields": {name: {"quote": quote, "value": value} for name, (quote, value) in fields.items()},
+    }
