@@ -1,0 +1,346 @@
+"""check_fields.py alone: which claims are quoted, inferred, located or dropped, and the evidence for them."""
+
+import json
+import random
+import re
+
+import pytest
+
+import field_search
+from check_fields import Checker, check_all
+from harness import run_script
+
+PAGE = """Prices for 2012
+osaka-3 | $0.0873 per GB
+lima-1   |   $0.12 per GB
+Total: $1,234.50 (tax included)
+Support is free for paying customers.
+The deploy of billing failed at 14:05 because of a full disk.
+"""
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Checks one claim against a raw text, and gives the whole result."""
+
+    def run(claim, raw=PAGE, kind="text", goal="", summary="", choices=()):
+        path = tmp_path / "raw"
+        path.write_bytes(raw if isinstance(raw, bytes) else raw.encode())
+        field = {"name": "x", "type": kind, "choices": choices, "claim": claim}
+        return check_all(Checker(path, goal), [field], summary)
+
+    return run
+
+
+def claim(quote, value):
+    return {"quote": quote, "value": value}
+
+
+def verdict(result):
+    if result["missing"]:
+        assert not result["fields"] and not result["evidence"]
+        return "dropped" if result["dropped"] else "absent"
+    checks = {item["check"] for item in result["evidence"]}
+    assert bool(result["unverified"]) == ("located" in checks)
+    return next(level for level in ("located", "inferred", "quoted") if level in checks)
+
+
+def assert_cut_from(raw, evidence):
+    first, _, last = evidence["lines"].partition("-")
+    lines = "\n".join(raw.split("\n")[int(first) - 1 : int(last or first)])
+    assert re.search(".*".join(map(re.escape, evidence["text"].split("…"))), lines, re.DOTALL), evidence
+    assert len(evidence["text"]) <= field_search.EVIDENCE + 3
+
+
+def test_the_script_returns_typed_values_with_their_lines(tmp_path):
+    (tmp_path / "raw").write_text(PAGE)
+    fields = [
+        {"name": "total", "type": "number", "choices": [], "claim": claim("Total: $1,234.50", "1,234.50")},
+        {"name": "region", "type": "text", "choices": [], "claim": "lima-1"},
+        {"name": "owner", "type": "text", "choices": [], "claim": None},
+    ]
+    request = json.dumps({"goal": "the total", "summary": "It is 1234.5 dollars.", "fields": fields})
+    assert json.loads(run_script("check_fields.py", "raw", cwd=tmp_path, stdin=request).stdout) == {
+        "fields": {"total": 1234.5, "region": "lima-1"},
+        "missing": ["owner"],
+        "unverified": ["region"],
+        "dropped": [],
+        "evidence": [
+            {"lines": "4", "text": "Total: $1,234.50 (tax included)", "field": "total", "check": "quoted"},
+            {"lines": "3", "text": "lima-1   |   $0.12 per GB", "field": "region", "check": "located"},
+        ],
+        "summary": "It is 1234.5 dollars.",
+    }
+
+
+@pytest.mark.parametrize("stdin", ["", "[]", '{"fields": [1]}', '{"fields": [{"name": "a", "claim": "b"}]}'])
+def test_a_bad_request_or_a_missing_file_gets_one_line(tmp_path, stdin):
+    done = run_script("check_fields.py", "raw", cwd=tmp_path, stdin=stdin)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("quote", "value", "expected"),
+    [
+        ("osaka-3 | $0.0873", 0.0873, "quoted"),
+        ("lima-1|$0.12", "$0.12", "quoted"),
+        ("per GB lima-1", "lima-1", "quoted"),
+        ("2: osaka-3 | $0.0873", 0.0873, "quoted"),
+        ('"osaka-3 | $0.0873"', 0.0873, "quoted"),
+        ("6: …deploy of billing … a full disk", "a full disk", "quoted"),
+        ("The deploy...full disk", "full disk", "quoted"),
+        ("2: osaka-3\n4: Total: $1,234.50", 1234.5, "quoted"),
+        ("Total: $1,234.50", "1234.50", "quoted"),
+        ("Support is free", True, "inferred"),
+        ("Support is free", "No.", "inferred"),
+        ("billing failed at 14:05", "The disk was full at 14:05.", "inferred"),
+        ("osaka-3 costs $0.0873", 0.0873, "located"),
+        ("osaka-3 | $0.0873", 0.12, "located"),
+        ("osaka-3 … $0.12", 0.12, "located"),
+        ("osaka-3\n$0.12", 0.12, "located"),
+        ("The deploy … full disk", "billing", "located"),
+        ("", "billing", "located"),
+        ("0.08", 0.08, "dropped"),
+        ("0.08", "0.08", "dropped"),
+        ("0873", "0873", "dropped"),
+        ("12", 12, "dropped"),
+        ("234.50", 234.5, "dropped"),
+        ("bill", "bill", "dropped"),
+        ("2: osaka-3", 2, "dropped"),
+        ("osaka-3 | $0.0873", "cheap", "dropped"),
+        ("osaka-3 | $0.0873", "disk quota exceeded", "dropped"),
+        ("Support costs extra", True, "dropped"),
+        ("uppor", True, "dropped"),
+        ("|", True, "dropped"),
+        ("…", True, "dropped"),
+        (None, "no", "dropped"),
+    ],
+)
+def test_a_claim_gets_the_level_that_the_file_supports(check, quote, value, expected):
+    result = check(claim(quote, value))
+    assert verdict(result) == expected
+    for evidence in result["evidence"]:
+        assert_cut_from(PAGE, evidence)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [
+        ("It failed at 14:05 in Tokyo.", "inferred"),
+        ("Disk space ran out.", "inferred"),
+        ("It failed at 14:50.", "dropped"),
+        ("It failed three times.", "dropped"),
+        ("It failed in 2012.", "dropped"),
+        ("It failed because of Anna.", "dropped"),
+        ("Anna broke the deploy.", "dropped"),
+        ("It failed. Anna broke it.", "dropped"),
+        ("It failed on macOS.", "dropped"),
+        ("It failed in app.py again.", "dropped"),
+        ("It failed on node-14.", "dropped"),
+        ("It failed in commit 9f8e7d.", "dropped"),
+    ],
+)
+def test_a_sentence_may_use_only_the_numbers_and_names_of_its_quote_and_the_goal(check, sentence, expected):
+    assert verdict(check(claim("billing failed at 14:05", sentence), goal="why did Tokyo fail")) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "value"),
+    [
+        ("1,234.50", "number", 1234.5),
+        ("1.234,50 €", "number", 1234.5),
+        ("1 234,50", "number", 1234.5),
+        ("1\u202f234", "number", 1234),
+        ("1'234.50", "number", 1234.5),
+        ("₹1,23,456", "integer", 123456),
+        ("0,125", "number", 0.125),
+        ("1,234", "number", 1234),
+        ("2.500", "integer", 2500),
+        ("12.0", "integer", 12),
+        ("12.5%", "number", 12.5),
+        ("-$5", "number", -5),
+        ("$-5", "number", -5),
+        ("−0.5", "number", -0.5),
+        ("+7", "integer", 7),
+        ("(1,200.00)", "number", -1200.0),
+        (".5", "number", 0.5),
+        ("1.5e-3", "number", 0.0015),
+        ("250ms", "integer", 250),
+        ("EUR12", "number", 12),
+        ("$1.2 million", "integer", 1200000),
+        ("seven", "integer", 7),
+        ("9007199254740993", "integer", 9007199254740993),
+    ],
+)
+def test_a_number_is_read_as_people_write_it(check, written, kind, value):
+    raw = f"amount: {written} in all\n"
+    for given in (written, value):
+        result = check(claim(written, given), raw, kind)
+        assert (verdict(result), repr(result["fields"]["x"])) == ("quoted", repr(value))
+
+
+@pytest.mark.parametrize(
+    ("raw", "held", "not_held"),
+    [
+        ("low of -5 today", [-5], [5]),
+        ("pages 10-20 on 2024-03-05", [10, 20, 3, 5], [-20, -3, 24]),
+        ("widget,3,4.50,-90.8", [3, 4.5, -90.8], [3.4, 50, 90.8]),
+        ("widget,12,300", [12, 300], [12300]),
+        ('widget,"12,300",7', [12300, 7], [12, 300]),
+        ("[1,2]", [1, 2], [12]),
+        ("kernel 2.6.5 at 10.0.0.1", [], [2.6, 6.5, 10, 1]),
+        ("commit 12ab34f of v7", [], [12, 34, 7]),
+        ("价格是120元", [120], [12]),
+        ("40.000 Menschen", [40000], [4000]),
+        ("cost $1,234.50", [1234.5], [1, 234.5, 1234]),
+    ],
+)
+def test_a_number_is_held_only_where_it_stands_whole(check, raw, held, not_held):
+    assert [verdict(check(claim(raw, value), raw, "number")) for value in held] == ["quoted"] * len(held)
+    assert [verdict(check(value, raw, "number")) for value in held] == ["located"] * len(held)
+    assert [verdict(check(claim(raw, value), raw, "number")) for value in not_held] == ["dropped"] * len(not_held)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("integer", 0.12),
+        ("number", "free"),
+        ("number", "0.12 or 0.0873"),
+        ("number", True),
+        ("number", float("nan")),
+        ("boolean", "perhaps"),
+        ("url", "It is on the page."),
+        ("json", "[" * 5000 + "1"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_value_of_the_wrong_type_is_dropped(check, kind, value):
+    assert verdict(check(claim(PAGE, value), kind=kind)) == "dropped"
+
+
+@pytest.mark.parametrize("value", [None, "", " ", "null", "N/A", "None", "Not found.", "(unknown)", "-", [], ["n/a"]])
+def test_a_word_for_nothing_is_absent_and_costs_no_summary(check, value):
+    for given in (value, claim("owner: N/A", value)):
+        result = check(given, "owner: N/A, null, not found\n", summary="No owner is given.")
+        assert (verdict(result), result["summary"]) == ("absent", "No owner is given.")
+
+
+def test_a_choice_comes_back_as_the_card_spells_it(check):
+    raw, choices = "level: HIGH\nauth: none\n", ["high", "low", "none"]
+    assert check(claim("level: HIGH", "High"), raw, choices=choices)["fields"] == {"x": "high"}
+    assert check(claim("auth: none", "none"), raw, choices=choices)["fields"] == {"x": "none"}
+    assert verdict(check(claim("level: HIGH", "level"), raw, choices=choices)) == "dropped"
+    assert check(claim("level: HIGH", True), raw, choices=["yes", "no"])["fields"] == {"x": "yes"}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (claim("osaka-3 | $0.0873\nlima-1 | $0.12", ["osaka-3", "lima-1"]), "quoted"),
+        (claim(["osaka-3", "lima-1"], "osaka-3, lima-1"), "quoted"),
+        ([claim("osaka-3 |", "osaka-3"), claim("lima-1 |", "lima-1")], "quoted"),
+        (claim("osaka-3 | $0.0873", '["osaka-3", "lima-1", null]'), "located"),
+        (claim("osaka-3 | $0.0873", ["osaka-3", "oslo-9"]), "dropped"),
+    ],
+)
+def test_a_list_is_as_good_as_its_weakest_item(check, given, expected):
+    result = check(given, kind="list")
+    assert verdict(result) == expected
+    if expected != "dropped":
+        assert result["fields"] == {"x": ["osaka-3", "lima-1"]}
+        assert [item["lines"] for item in result["evidence"]] == ["2", "3"]
+
+
+def test_every_value_inside_json_is_checked(check):
+    value = {"region": "lima-1", "prices": [0.12], "note": None}
+    assert check(claim("lima-1 | $0.12", json.dumps(value)), kind="json")["fields"] == {"x": value}
+    assert verdict(check(claim("lima-1 | $0.12", {**value, "prices": [0.12, 0.13]}), kind="json")) == "dropped"
+
+
+@pytest.mark.parametrize(
+    ("raw", "quote", "value", "returned"),
+    [
+        (r'{"by":"Jos\u00E9 \ud83d\ude00"}', '"by": "José 😀"', "José", "José"),
+        (r'{"log":"first\nSecond \"try\""}', 'first\nSecond "try"', "Second", "Second"),
+        (r'{"url":"https:\/\/example.com\/a"}', "https://example.com/a", "https://example.com/a", None),
+        ("by O’Brien", "by O'Brien", "O'Brien", None),
+        ("file: README.md", "file: README.md", "readme.md", "README.md"),
+        ("他通常带着人类旅行。", "带着人类旅行", "人类", None),
+        ("price in €", "price in €", "€", None),
+        (b"\xef\xbb\xbfname: caf\xe9\r\nsize: 4\r\n", "size: 4", 4, None),
+    ],
+)
+def test_a_quote_is_found_however_the_file_spells_its_characters(check, raw, quote, value, returned):
+    result = check(claim(quote, value), raw)
+    assert (verdict(result), result["fields"]) == ("quoted", {"x": returned or value})
+    assert "\r" not in result["evidence"][0]["text"]
+
+
+def test_of_several_places_the_named_or_the_most_fitting_line_is_shown(check):
+    raw = "retries: 30\nworkers: 30\ntimeout: 30\n"
+    assert check(claim("2: 30", 30), raw)["evidence"][0]["lines"] == "2"
+    assert check(30, raw, goal="what is the timeout")["evidence"][0]["lines"] == "3"
+
+
+def test_a_long_line_is_cut_to_the_quote_and_its_value(check):
+    raw = "head\n" + "x " * 900 + '{"name":"osaka-3","about":"' + "y " * 900 + '","price":0.0873}' + " z" * 900
+    [evidence] = check(claim('2: …"name":"osaka-3"…"price":0.0873…', 0.0873), raw)["evidence"]
+    assert re.fullmatch(r'…"name":"osaka-3".*….*"price":0.0873.*…', evidence["text"])
+    assert_cut_from(raw, evidence)
+
+
+def test_a_summary_goes_with_a_dropped_field_or_a_number_of_its_own(check):
+    good = claim("osaka-3 | $0.0873", 0.0873)
+    assert check(good, summary="For 50 GB: $0.0873 each.", goal="price of 50 GB")["summary"]
+    assert not check(good, summary="It costs $0.09.")["summary"]
+    assert not check(claim("oslo-9 | $0.09", 0.09), summary="Oslo is cheap.")["summary"]
+
+
+def test_a_quote_across_two_blocks_is_found_with_its_true_line(check, monkeypatch):
+    monkeypatch.setattr(field_search, "BLOCK", 700)
+    monkeypatch.setattr(field_search, "MARGIN", 300)
+    raw = "".join(f"café {n} costs {n}.25\n" for n in range(1, 200))
+    for n in range(1, 200):
+        for given in (claim(f"café {n} costs {n}.25", n + 0.25), n + 0.25):
+            [evidence] = check(given, raw)["evidence"]
+            assert (evidence["lines"], evidence["text"]) == (str(n), f"café {n} costs {n}.25")
+
+
+def test_random_claims_never_crash_and_never_yield_evidence_that_the_file_lacks(check):
+    rng = random.Random(3)
+    bits = [
+        "12",
+        "0",
+        ",",
+        ".",
+        "-",
+        " ",
+        " ",
+        "\n",
+        "\r\n",
+        "e",
+        "5k",
+        "(",
+        ")",
+        "[",
+        "$",
+        "\\n",
+        '"',
+        "é",
+        "人",
+        "Ab",
+    ]
+    bits += ["x" * 150, "9" * 70, ": ", "\x00", "'", "two", "yes", "ß", "İ", "٣", "²"]
+    kinds, levels = ["text", "integer", "number", "boolean", "list", "json", "url"], set()
+    for _ in range(1500):
+        raw = "".join(rng.choices(bits, k=rng.randrange(30)))
+        quote = raw[rng.randrange(len(raw) + 1) :][: rng.randrange(300)] + rng.choice(["", "", "…", "\ud800"])
+        text = quote[rng.randrange(len(quote) + 1) :][: rng.randrange(12)]
+        value = rng.choice([text, text, 12, -0.0, 1e300, 10**80, True, [text, 5000], {text: [{}]}, {"quote": {}}])
+        result = check(rng.choice([claim(quote, value), value]), raw, rng.choice(kinds), summary=quote)
+        json.dumps(result, allow_nan=False)
+        levels.add(verdict(result))
+        for evidence in result["evidence"]:
+            assert_cut_from(raw, evidence)
+    assert levels == {"quoted", "inferred", "located", "dropped", "absent"}
