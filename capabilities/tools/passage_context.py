@@ -9,14 +9,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from passage_excerpt import Excerpt, Span
-from passage_units import PROSE, RECORD, SAMPLE_LINES, Unit
+from passage_units import RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
 
 SHORT_LINE_CHARS = 200  # a longer line is neither a heading nor in need of one
 LOOK_BACK_LINES = 300
 MAX_ANCESTORS = 3
 HEADING_LINES = 4  # git heads a commit with its id, parents, author and date
 BODY_LINES = 4
-SECTION = re.compile(r"(?m)^(?:#{1,6}|diff --git) \S.*")  # of a markdown text, or of a patch
+MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
+SECTION = re.compile(r"(?m)^(?:#{1,6}|diff --git) \S")  # of a markdown text, or of a patch
+LIST_OF_RECORDS = re.compile(r"\[\s*\{")
 
 
 def opening(line: str) -> str:
@@ -27,13 +29,18 @@ def opening(line: str) -> str:
 class Outline:
     """The structure that the lines of an excerpt show by their indentation, headings and likeness."""
 
-    def __init__(self, excerpt: Excerpt, units: Sequence[Unit]) -> None:
-        self.excerpt, self.units = excerpt, units
-        self.lines = excerpt.text.split("\n")
-        self.sections = [heading.span() for heading in SECTION.finditer(excerpt.text)]
-        long_prose = sum(len(line) for line in self.lines if len(line) > SHORT_LINE_CHARS)
-        sentences = sum(unit.end - unit.start for unit in units if unit.kind == PROSE)
-        self.is_listing = min(long_prose, sentences) < len(excerpt.text) / 5
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt, self.lines = excerpt, excerpt.text.split("\n")
+        self.units = units = split_units(excerpt)
+        self.headings = [index for index, unit in enumerate(units) if SECTION.match(excerpt.text, unit.start)]
+        ends = [*self.headings[1:], len(units)]
+        self.sections = {heading: range(heading + 1, end) for heading, end in zip(self.headings, ends)}
+        self.rows: dict[int, list[int]] = {}  # for the header of each table
+        for index, unit in enumerate(units):
+            if unit.header is not None:
+                self.rows.setdefault(unit.header, []).append(index)
+        in_sentences = sum(unit.end - unit.start for unit in units if is_sentence(excerpt.text, unit))
+        self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
 
     def indent(self, index: int) -> int:
         """How far a line is indented, or -1 if it is blank."""
@@ -85,30 +92,32 @@ class Outline:
         below = list(islice(self.body(index if ancestors else run[-1]), BODY_LINES))
         return [*ancestors, *([*run, *subject] if subject and len(run) > 1 else []), *below]
 
-    def section(self, offset: int) -> Span | None:
-        """The heading of the section that holds an offset."""
-        before = bisect_right(self.sections, (offset, len(self.excerpt.text)))
-        return self.sections[before - 1] if before else None
+    def heading(self, index: int) -> list[Span]:
+        """The heading of a unit's section, if it is known."""
+        before = bisect_right(self.headings, index) if self.excerpt.is_whole else 0
+        return [self.units[self.headings[before - 1]].span] if before else []
 
-    def context(self, unit: Unit) -> list[Span]:
+    def context(self, index: int) -> list[Span]:
         """The spans worth showing with a unit, the most telling first."""
-        if unit.header:
-            return [unit.header]
-        index = self.excerpt.line_index(unit.start)
-        if unit.kind == RECORD or len(self.lines[index]) > SHORT_LINE_CHARS:
+        unit = self.units[index]
+        if unit.header is not None:
+            return [self.units[unit.header].span]
+        line = self.excerpt.line_index(unit.start)
+        if unit.kind == RECORD or len(self.lines[line]) > SHORT_LINE_CHARS:
             return []
-        section = self.section(unit.start) if self.excerpt.is_whole else None
-        headings = [self.excerpt.line_index(section[0])] if section else []
-        return self.short_spans([*headings, *self.block(index)])
+        return [*self.heading(index), *self.short_spans(self.block(line))]
 
     def frame(self) -> list[Span]:
-        """A listing's first two lines and its last, where they are unlike its records: they say what it covers."""
-        if not self.is_listing or not self.units or self.units[0].kind == RECORD:
+        """What says how much a listing covers: its first two lines and its last, where they are unlike its records."""
+        if not self.is_listing or not self.units:
             return []
+        if self.units[0].kind == RECORD:  # the same in JSON is what comes before the list
+            opener = LIST_OF_RECORDS.search(self.excerpt.text)
+            return [(0, opener.start() + 1)] if opener and '"' in self.excerpt.text[: opener.start()] else []
         usual, count = Counter(map(opening, self.lines[:SAMPLE_LINES])).most_common(1)[0]
         first, last = (self.excerpt.line_index(unit.start) for unit in (self.units[0], self.units[-1]))
         edges = [first, *([first + 1] if self.follows(first + 1) else []), last]
-        rows = {self.excerpt.line_index(unit.start) for unit in (*self.units[:2], self.units[-1]) if unit.header}
+        rows = {self.excerpt.line_index(unit.start) for unit in (*self.units[:2], self.units[-1]) if unit.kind == ROW}
         alike = count > min(len(self.lines), SAMPLE_LINES) / 2
         unlike = [index for index in edges if not (alike and opening(self.lines[index]) == usual)]
         return self.short_spans([index for index in unlike if index not in rows and self.indent(index) == 0])

@@ -90,7 +90,7 @@ def field_worth(field: re.Match[str], hits: Sequence[Hit], stems: Sequence[str])
     if DULL_VALUE.fullmatch(value):
         return 0.1
     if is_address:
-        return 0.05 if "url" in key or "/api" in value else 0.4
+        return 0.05 if "url" in key or "/api" in value else 0.5
     return 0.5 if estimate_tokens(value) <= SHORT_VALUE_TOKENS else 0.3
 
 

@@ -1,20 +1,32 @@
-"""Scores units: the sum of the rarity of the terms that each holds, or that stand close by."""
+"""Scores units by the rarity of the terms that they hold or that stand close by.
+
+A score is roughly the log of the odds that the unit has the answer, so a fixed distance below the best score means the
+same for every query. The weights are rounded from a logistic fit on questions about prose.
+"""
 
 from __future__ import annotations
 
 import math
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from passage_terms import Term, find_term, fold
-from passage_units import PROSE, Unit
+from passage_context import Outline
+from passage_terms import Query, find_term, fold
+from passage_units import PROSE, is_sentence
 
-# The share of a term that a sentence lends to the one so many places after it (a pronoun there may stand for it).
-LENT = {-3: 0.3, -2: 0.3, -1: 0.6, 1: 0.6, 2: 0.3, 3: 0.3}
-PAIR_BONUS = 0.3  # for two terms that are neighbours in the query and in the text
+# The share of a term that a sentence lends to the one so many places after it, where a pronoun may stand for it.
+LENT = {-3: 0.2, -2: 0.2, -1: 0.4, 1: 0.65, 2: 0.4, 3: 0.4, 4: 0.2, 5: 0.2, 6: 0.2}
+LENT_BY_HEADING = 0.4
+PAIR_BONUS = 0.15  # the share that two terms gain when they are neighbours in the query and in the text
 PAIR_CHARS = 20  # how far apart their starts may be
+TERM_ODDS = 3.2  # turns the sum of rarities, over the root of the query's sum, into log odds
+EXPECTED_ODDS = 1.2  # for holding the kind of answer that the question word asks for
+FRAGMENT_ODDS = -1.0  # for headings, menus and captions, which name a topic and say little
+PLACE_ODDS = -0.35  # times the log of the distance from the lead of a text, or from the newest line of a listing
+DATE = re.compile(r"\d{4}-\d\d-\d\d(?:.\d\d:\d\d)?")
 
 
 class Hit(NamedTuple):
@@ -26,8 +38,9 @@ class Hit(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """The score and hits of each unit that has any, and the best score as a share of what the query could reach."""
+    """The units with a score, best first; their scores and hits; and the share of the query that one unit covers."""
 
+    order: list[int]
     scores: dict[int, float]
     hits: dict[int, list[Hit]]
     coverage: float
@@ -38,15 +51,27 @@ def rarity(count: float, total: int) -> float:
     return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
 
 
-def lend(strengths: dict[int, float], units: Sequence[Unit]) -> dict[int, float]:
-    """The strength of one term in each unit, once sentences have borrowed it from their neighbours."""
-    spread = dict(strengths)
+def own_strengths(finds: list[tuple[int, int, float]], outline: Outline) -> dict[int, float]:
+    """The strength of a term in each unit that holds it. A word in a table's header counts for all its rows."""
+    strengths: dict[int, float] = {}
+    for index, _, strength in finds:
+        if strength > strengths.get(index, 0):
+            for holder in (index, *outline.rows.get(index, ())):
+                strengths[holder] = max(strength, strengths.get(holder, 0))
+    return strengths
+
+
+def lend(strengths: dict[int, float], outline: Outline) -> dict[int, float]:
+    """The strengths once units have borrowed from their heading, and sentences from their neighbours."""
+    units, spread = outline.units, dict(strengths)
     for index, strength in strengths.items():
+        shares = [(under, LENT_BY_HEADING) for under in outline.sections.get(index, ())]
         if units[index].kind == PROSE:
-            for distance, share in LENT.items():
-                other = index + distance
-                if 0 <= other < len(units) and units[other].kind == PROSE and spread.get(other, 0) < share * strength:
-                    spread[other] = share * strength
+            near = ((index + distance, share) for distance, share in LENT.items() if 0 <= index + distance < len(units))
+            shares += [(other, share) for other, share in near if units[other].kind == PROSE]
+        for other, share in shares:
+            if spread.get(other, 0) < share * strength:
+                spread[other] = share * strength
     return spread
 
 
@@ -60,25 +85,52 @@ def pair_bonus(hits: list[Hit]) -> float:
     return PAIR_BONUS * sum(pairs.values())
 
 
-def rank(text: str, units: Sequence[Unit], terms: Sequence[Term], rarities: dict[int, float]) -> Ranking:
-    """Score the units. `rarities` has those of terms, by index, that were counted in more than this text."""
+def is_newest_first(text: str) -> bool:
+    """Whether the text runs backwards in time, as a git log does."""
+    first, last = DATE.search(text[:2000]), DATE.findall(text[-2000:])
+    return text.startswith("commit ") or bool(first and last and first[0] > last[-1])
+
+
+def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, float]:
+    """The log odds of each unit that do not depend on the terms: its place, its form, and the kind of answer."""
+    text, units = outline.excerpt.text, outline.units
+    by_age = query.latest and outline.is_listing
+    backwards = by_age and not is_newest_first(text)
+    odds = {}
+    for index in indices:
+        start, end, kind, _ = units[index]
+        distance = len(units) - 1 - index if backwards else index
+        has_place = by_age or (kind == PROSE and not outline.is_listing)
+        odds[index] = PLACE_ODDS * math.log(5 + (distance if has_place else len(units) / 2))
+        if kind == PROSE and not outline.is_listing and not is_sentence(text, units[index]):
+            odds[index] += FRAGMENT_ODDS
+        if query.expected and query.expected.search(text, start, end):
+            odds[index] += EXPECTED_ODDS
+    return odds
+
+
+def rank(outline: Outline, query: Query, rarities: Sequence[float]) -> Ranking:
+    """Score the units. `rarities` are those of the first terms, if they were counted in more than the excerpt."""
+    text, units = outline.excerpt.text, outline.units
     folded, starts = fold(text), [unit.start for unit in units]
-    scores: dict[int, float] = defaultdict(float)
+    sums: dict[int, float] = defaultdict(float)
     hits: dict[int, list[Hit]] = defaultdict(list)
     possible = 0.0
-    for number, term in enumerate(terms):
-        finds = [(bisect_right(starts, at) - 1, at, strength) for at, strength in find_term(term, text, folded)]
-        strengths: dict[int, float] = {}
-        finds = [(index, at, strength) for index, at, strength in finds if index >= 0 and at < units[index].end]
-        for index, _, strength in finds:
-            strengths[index] = max(strength, strengths.get(index, 0))
-        weight = term.weight * rarities.get(number, rarity(sum(strengths.values()), len(units)))
+    for number, term in enumerate(query.terms):
+        placed = ((bisect_right(starts, at) - 1, at, strength) for at, strength in find_term(term, text, folded))
+        finds = [(index, at, strength) for index, at, strength in placed if index >= 0 and at < units[index].end]
+        strengths = own_strengths(finds, outline)
+        counted_here = rarity(sum(strengths.values()), len(units))
+        weight = term.weight * (rarities[number] if number < len(rarities) else counted_here)
         possible += weight
         for index, at, strength in finds:
             hits[index].append(Hit(at, number, weight * strength))
-        for index, strength in lend(strengths, units).items():
-            scores[index] += weight * strength
+        for index, strength in lend(strengths, outline).items():
+            sums[index] += weight * strength
     for index, unit_hits in hits.items():
         unit_hits.sort()
-        scores[index] += pair_bonus(unit_hits)
-    return Ranking(dict(scores), dict(hits), max(scores.values()) / possible if scores else 0)
+        sums[index] += pair_bonus(unit_hits)
+    odds = priors(sorted(sums), outline, query)
+    scores = {index: TERM_ODDS * sums[index] / math.sqrt(possible) + prior for index, prior in odds.items()}
+    order = sorted(scores, key=lambda index: -round(scores[index], 6))
+    return Ranking(order, scores, dict(hits), max(sums.values()) / possible if sums else 0)

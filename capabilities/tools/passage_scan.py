@@ -9,7 +9,7 @@ from operator import contains
 from typing import NamedTuple
 
 from passage_file import RawFile, byte_length, decode
-from passage_terms import Term, fold
+from passage_terms import OTHER_ENDING, Term, fold
 
 PIECE_CHARS = 1000  # a longer line is scanned in pieces, so that terms count together only when they are near
 MAX_SCANNED_TERMS = 12  # each costs a pass over every block
@@ -54,8 +54,9 @@ def split_pieces(text: str) -> list[str]:
 
 
 def needles(term: Term) -> list[str]:
-    """The forms of a term that the scan looks for: those at full strength."""
-    return [form for form, strength in term.forms.items() if strength == 1]
+    """The forms of a term that the scan looks for: the strong ones that no shorter one covers."""
+    strong = [form for form, strength in term.forms.items() if strength >= OTHER_ENDING]
+    return [form for form in strong if not any(len(other) > 3 and other != form and other in form for other in strong)]
 
 
 def holds(form: str, pieces: list[str]) -> Iterator[bool]:

@@ -14,19 +14,18 @@ from passage_file import RawFile
 from passage_pack import LABEL_TOKENS, MIN_CUT_TOKENS, Packer, cut_around, cut_record
 from passage_rank import Hit, Ranking, rank, rarity
 from passage_scan import MAX_SCANNED_TERMS, PIECE_CHARS, best_offsets, survey
-from passage_terms import Term, asks_for_latest, parse_terms
-from passage_units import EVENT, MAX_RECORD_CHARS, PROSE, RECORD, is_json, split_units
+from passage_terms import Term, parse_query
+from passage_units import EVENT, MAX_RECORD_CHARS, PROSE, RECORD, is_json
 from tokens import MAX_TOKEN_CHARS, estimate_tokens
 
 WHOLE_BYTES = 512 * 1024  # up to this size a file is ranked in memory; a larger one is scanned first
 WEAK_COVERAGE = 0.25  # most queries on another topic stay under this, and few good ones do
-CUTOFF = 0.55  # a unit with less than this share of the best score is unlikely to help
-GENEROUS_CUTOFF = 0.2
+SPREAD = 6.5  # a unit that scores this far below the best is unlikely to help
+GENEROUS_SPREAD = 12.0
 GENEROUS_TOKENS = 900  # whoever offers this much room wants it used
 FOLD_ABOVE = 3  # more events of one shape than this are shown by their first and last
 NOTE_TOKENS = 30
 ERROR_WORDS = "error fail fatal exception traceback panic assert denied cannot"
-DATE = re.compile(r"\d{4}-\d\d-\d\d(?:.\d\d:\d\d)?")
 
 
 def windows(raw: RawFile, offsets: Iterable[int], tokens: int) -> list[Span]:
@@ -42,16 +41,16 @@ def windows(raw: RawFile, offsets: Iterable[int], tokens: int) -> list[Span]:
     return spans
 
 
-def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, dict[int, float]]:
+def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, list[float]]:
     """The text to rank, and the rarity in the whole file of the terms that were counted there."""
     if raw.end - raw.start <= WHOLE_BYTES:
-        return Excerpt(raw, [(raw.start, raw.end)]), {}
+        return Excerpt(raw, [(raw.start, raw.end)]), []
     if not terms:
-        return Excerpt(raw, windows(raw, [], tokens)), {}
+        return Excerpt(raw, windows(raw, [], tokens)), []
     found = survey(raw, terms[:MAX_SCANNED_TERMS])
     rarities = [rarity(count, found.pieces) for count in found.counts]
     offsets = best_offsets(raw, found, rarities, 60 + tokens // 50)
-    return Excerpt(raw, windows(raw, offsets, tokens)), dict(enumerate(rarities))
+    return Excerpt(raw, windows(raw, offsets, tokens)), rarities
 
 
 class Selection:
@@ -59,8 +58,8 @@ class Selection:
 
     def __init__(self, excerpt: Excerpt, tokens: int, terms: Sequence[Term] = ()) -> None:
         self.excerpt, self.terms = excerpt, terms
-        self.units = split_units(excerpt)
-        self.outline = Outline(excerpt, self.units)
+        self.outline = Outline(excerpt)
+        self.units = self.outline.units
         self.packer = Packer(excerpt, tokens)
         self.shown: set[int] = set()
 
@@ -80,7 +79,7 @@ class Selection:
         if not packer.add(spans):
             return False
         self.shown.add(index)
-        for extra in self.outline.context(unit) if context else ():
+        for extra in self.outline.context(index) if context else ():
             packer.add([cut_around(text, extra, extra[0], max(packer.tokens // 3, MIN_CUT_TOKENS))])
         return True
 
@@ -114,20 +113,6 @@ class Selection:
         unit = self.units[index]
         text = self.excerpt.text[unit.start : unit.end]
         return re.sub(r"(?:\b[A-Z][a-z]{2} +){0,2}[\w.:-]*\d[\w.:-]*", "0", text) if unit.kind == EVENT else text
-
-
-def is_newest_first(text: str) -> bool:
-    """Whether the text runs backwards in time, as a git log does."""
-    first, last = DATE.search(text[:2000]), DATE.findall(text[-2000:])
-    return text.startswith("commit ") or bool(first and last and first[0] > last[-1])
-
-
-def in_order(selection: Selection, ranking: Ranking, latest: bool, cutoff: float) -> list[int]:
-    """The units that are worth showing, best first."""
-    later = 1 if latest and not is_newest_first(selection.excerpt.text) else -1
-    floor = cutoff * max(ranking.scores.values(), default=0)
-    good = [index for index, score in ranking.scores.items() if score >= floor]
-    return sorted(good, key=lambda index: (-round(ranking.scores[index], 6), -later * index))
 
 
 def show_best(selection: Selection, ranking: Ranking, order: list[int], share: float = 1) -> str:
@@ -178,7 +163,7 @@ def search_exact(raw: RawFile, exact: Exact, tokens: int) -> dict[str, object]:
     order = list(hits)
     for index in [*order[:1], *order[-1:], *order[1:]] if starts else ():
         if not selection.show(
-            index, hits[index], max(0.4, 1 / len(order)), context=bool(selection.units[index].header)
+            index, hits[index], max(0.4, 1 / len(order)), context=selection.units[index].header is not None
         ):
             break
     return report(selection.packer.passages(), matches=found.lines)
@@ -188,15 +173,17 @@ def search(raw: RawFile, query: str, tokens: int, exact: bool, failed: bool) -> 
     """The passages for a query. `exact` is for a search by the host, `failed` for the output of a failed tool."""
     if exact and (pattern := parse_exact(query)):
         return search_exact(raw, pattern, tokens)
-    terms = parse_terms(f"{query} {ERROR_WORDS}" if failed else query)
+    parsed = parse_query(f"{query} {ERROR_WORDS}" if failed else query)
+    terms = parsed.terms
     excerpt, rarities = gather(raw, terms, tokens)
     selection = Selection(excerpt, tokens, terms)
-    ranking = rank(excerpt.text, selection.units, terms, rarities)
+    ranking = rank(selection.outline, parsed, rarities)
     weak = bool(terms) and not failed and ranking.coverage < WEAK_COVERAGE
     if exact and terms and not ranking.scores:
         return report([], weak=True)
     generous = exact or tokens >= GENEROUS_TOKENS
-    order = in_order(selection, ranking, asks_for_latest(query), GENEROUS_CUTOFF if generous else CUTOFF)
+    floor = max(ranking.scores.values(), default=0) - (GENEROUS_SPREAD if generous else SPREAD)
+    order = [index for index in ranking.order if ranking.scores[index] >= floor]
     if failed:
         selection.show_tail(0.35)
     elif order and not exact:

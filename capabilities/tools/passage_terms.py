@@ -11,6 +11,7 @@ from passage_file import decode
 
 MAX_TERMS = 32  # each costs a pass over the text
 INSIDE_WORD = 0.5  # the strength of a term found inside a longer word
+OTHER_ENDING = 0.85  # the strength of a word with the same stem: "foundation" for "founded"
 RELATED = 0.6  # the strength of a word that only begins like the term: "infected" for "infectious"
 RELATED_LETTERS = 5
 CJK_CHARACTER = 0.3  # the weight of one character, beside that of a pair
@@ -42,6 +43,10 @@ DATE = re.compile(
     rf"\b(?:{DAY.format('before')}\.? (?:of )?)?{MONTH}\b\.?(?: {DAY.format('after')})?(?:,? (?P<year>\d{{4}})\b)?"
 )
 LATEST = re.compile(r"\b(?:latest|last|newest|most recent(?:ly)?|final)\b")
+EXPECTED = (  # question words, and what their answer looks like
+    (r"^when\b|\b(?:what|which) (?:year|date)|^wann\b|welchem jahr|时候|何时|哪一?年", r"(?<!\d)(?:1\d|20)\d\d(?!\d)"),
+    (r"\bhow (?:many|much|long|old|large|big)|\bwie (?:viel|lang)|多少", r"(?<![\[\w])\d|\b(?:two|three|four|five)\b"),
+)
 
 
 class Term(NamedTuple):
@@ -49,6 +54,14 @@ class Term(NamedTuple):
 
     forms: dict[str, float]
     weight: float = 1.0
+
+
+class Query(NamedTuple):
+    """A goal's terms, what its answer should look like if that is known, and whether it asks for the newest."""
+
+    terms: list[Term]
+    expected: re.Pattern[str] | None = None
+    latest: bool = False
 
 
 def fold(text: str) -> str:
@@ -71,7 +84,7 @@ def word_term(word: str) -> Term:
     stem = SUFFIX.sub("", word, count=1)
     if stem != word and len(stem) > 3 and stem[-1] == stem[-2]:
         stem = stem[:-1]
-    return Term({stem[:RELATED_LETTERS]: RELATED, stem: 1.0})
+    return Term({stem[:RELATED_LETTERS]: RELATED, stem: OTHER_ENDING, word: 1.0})
 
 
 def date_terms(query: str) -> Iterator[Term]:
@@ -104,9 +117,10 @@ def parse_terms(query: str) -> list[Term]:
     return list({tuple(term.forms): term for term in terms}.values())[:MAX_TERMS]
 
 
-def asks_for_latest(query: str) -> bool:
-    """Whether the newest of several like lines is the one wanted."""
-    return bool(LATEST.search(query.lower()))
+def parse_query(query: str) -> Query:
+    """All that the ranking wants to know of a query."""
+    expected = next((re.compile(answer) for asks, answer in EXPECTED if re.search(asks, query.lower())), None)
+    return Query(parse_terms(query), expected, bool(LATEST.search(query.lower())))
 
 
 def is_boundary(text: str, at: int) -> bool:
@@ -132,7 +146,7 @@ def find_term(term: Term, text: str, folded: str) -> Iterator[tuple[int, float]]
             ends = is_boundary(text, end) or (folded[end] == "s" and is_boundary(text, end + 1))
             if (begins or not form[0].isdigit()) and (ends or not form[-1].isdigit()):
                 if begins and (ends or not short):
-                    yield at, strength
+                    yield at, strength if ends else min(strength, OTHER_ENDING)
                 elif not short or (begins and len(form) == 3):
                     yield at, strength * INSIDE_WORD
             at = folded.find(form, end)

@@ -22,6 +22,7 @@ SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\b\d)(?<!\b\d\d)(?<!\bal)(?<!\bFig)\.[\"'”’)\]]*\s+(?![a-z])"
     r"|[!?][\"'”’)]*\s+|[。！？][”’）]*"
 )
+FINISHED = re.compile(r"[.!?;,。！？；，][\"'”’)]*(?: ?\[\d+\])*\Z")
 CLAUSE_ENDS = ("; ", "；", ", ", "，", "\n", " ")
 WRAPPED = re.compile(r"[a-z,]\r?\n *[\w(\"]|\w[)\"'.]?\r?\n *[a-z]")  # a line end inside a sentence
 JSON_KEY = re.compile(r'"[\w$@ .:/-]{1,80}" ?: ?')
@@ -30,12 +31,21 @@ SIBLINGS = re.compile(r"\}\s*,?\s*\{")
 
 
 class Unit(NamedTuple):
-    """A span of the excerpt. A row of a table knows the span of its header."""
+    """A span of the excerpt. A row of a table knows which unit is its header."""
 
     start: int
     end: int
     kind: str
-    header: Span | None = None
+    header: int | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
+def is_sentence(text: str, unit: Unit) -> bool:
+    """Whether a unit is prose that ends as a sentence or a clause does."""
+    return unit.kind == PROSE and FINISHED.search(text, max(unit.start, unit.end - 20), unit.end) is not None
 
 
 def is_json(text: str) -> bool:
@@ -101,10 +111,10 @@ def is_wrapped(text: str, paragraph: Span, line: Span) -> bool:
 
 
 def line_units(excerpt: Excerpt) -> Iterator[Unit]:
-    """One unit for each row or event, and one for each paragraph of whatever else there is."""
+    """One unit for each row or event, and one for each paragraph of whatever else there is. Headers are offsets."""
     text, lines = excerpt.text, excerpt.text.split("\n")
     csv = csv_shape(lines[:SAMPLE_LINES])
-    header: Span | None = None
+    header: int | None = None
     paragraph: Span | None = None
     for start, line in zip(excerpt.line_starts, lines):
         span = start, start + len(line)
@@ -118,7 +128,7 @@ def line_units(excerpt: Excerpt) -> Iterator[Unit]:
             paragraph = None
         if is_row and not (is_event and header is None):
             yield Unit(*span, ROW, header)
-            header = header or trimmed(text, *span)
+            header = start if header is None else header
         elif is_event:
             yield Unit(*span, EVENT)
         else:
@@ -159,10 +169,14 @@ def split_units(excerpt: Excerpt) -> list[Unit]:
     if is_json(text):
         spans = (piece for span in record_spans(text) for piece in pieces(text, span, MAX_RECORD_CHARS, ("\n", ",")))
         return [Unit(start, end, RECORD) for start, end in spans if text[start:end].strip("[]{},… \r\n")]
-    units = []
+    units: list[Unit] = []
+    first_units = {}  # by the offset of their line
     for start, end, kind, header in line_units(excerpt):
         parts = (
             sentences(text, (start, end)) if kind == PROSE else pieces(text, (start, end), MAX_ROW_CHARS, CLAUSE_ENDS)
         )
-        units += [Unit(low, high, kind, header) for low, high in parts if low < high]
+        first_units[start] = len(units)
+        units += [
+            Unit(low, high, kind, None if header is None else first_units[header]) for low, high in parts if low < high
+        ]
     return units
