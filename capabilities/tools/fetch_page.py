@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from documents import PDF_MAGIC, declared_charset, looks_like_html, page_text, pdf_text
+from documents.formats import PDF_MAGIC, declared_charset, looks_like_html, page_text, pdf_text
 from download import Download, download
 from script import ToolError, run
 from textio import SAMPLE_BYTES, binary_kind, decode

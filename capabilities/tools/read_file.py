@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from documents import PDF_MAGIC, looks_like_html, page_text, pdf_text
+from documents.formats import PDF_MAGIC, looks_like_html, page_text, pdf_text
 from script import run
 from textio import binary_kind, open_bytes, open_text, read_sample
 

@@ -28,7 +28,7 @@ def declared_charset(data: bytes) -> str | None:
 
 def page_text(data: bytes, name: str, charset: str | None = None, url: str = "") -> str:
     """The visible text of an HTML page. A charset from the HTTP header outranks the page's own."""
-    from htmltext import html_to_text
+    from documents.html_text import html_to_text
 
     html = decode(data, charset or declared_charset(data))
     text = html_to_text(html, url)

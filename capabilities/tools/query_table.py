@@ -1,0 +1,142 @@
+"""Print a table's columns, types and rows, or the result of a read-only SQL query over it.
+
+It reads CSV, TSV, JSON, JSON Lines and SQLite files. A file is the table `data`; a database's keep their names.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import gc
+import itertools
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from script import ToolError, run, warn
+from tables.cell_formats import REAL
+from tables.files import load_delimited, load_json
+from tables.sql import Database, quote, spell
+from tables.table import BATCH_ROWS, Table, unique_names
+from textio import decode, read_sample
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+JSON_NAME = re.compile(r"\.((geo|nd)?json|jsonl)(\.gz)?$", re.IGNORECASE)
+JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{"])')
+MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+MAX_PLAIN_COLUMNS = 12  # in wider rows one cannot count off the cells, so each value stands beside its name
+
+
+class Listing(NamedTuple):
+    name: str
+    types: dict[str, str]
+    size: int
+    rows: Iterable[Sequence[Any]]
+
+
+def load_tables(path: str) -> list[Table]:
+    """The tables of a text file."""
+    start = decode(read_sample(path))
+    if MARKUP_START.match(start):
+        raise ToolError(f"{path} is HTML or XML. Read it with read_file, or export the table as CSV.")
+    return load_json(path) if JSON_NAME.search(path) or JSON_START.match(start) else [load_delimited(path)]
+
+
+def shown(value: object) -> object:
+    """A value from SQL as it is printed: no binary data, and no noise of binary fractions."""
+    if isinstance(value, float):
+        rounded = float(f"{value:.14g}")
+        return int(value) if value.is_integer() and abs(value) < 2**53 else rounded
+    return f"({len(value):,} bytes of binary data)" if isinstance(value, bytes) else value
+
+
+def print_rows(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print one row a line: as CSV under a header or, if wide, as JSON records. A line break shows as `\\n`."""
+    if len(names) > MAX_PLAIN_COLUMNS:
+        keys = list(map(json_value, names))
+        for row in rows:
+            fields = (f"{key}:{json_value(value)}" for key, value in zip(keys, row) if value not in ("", None))
+            print("{" + ",".join(fields) + "}")
+        return
+    lines: list[str] = []
+    writer, remaining = csv.writer(SimpleNamespace(write=lines.append)), itertools.chain([names], rows)
+    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
+        writer.writerows(batch)
+        print("\n".join([line[:-2].replace("\r", "").replace("\n", "\\n") for line in lines]))
+        lines.clear()
+
+
+def json_value(value: object) -> str:
+    """A cell as JSON, where a number needs no quotes."""
+    return str(value) if REAL.pattern.fullmatch(str(value)) else json.dumps(value, ensure_ascii=False)
+
+
+def print_listings(listings: list[Listing], notes: list[str]) -> None:
+    """Print what each table holds, and then all of their rows."""
+    if not listings:
+        print("The database has no tables.")
+    for name, types, size, _ in listings:
+        print(f"{size:,} rows. For how many, total, average or highest, pass sql over the table {spell(name)}.")
+        print("Columns: " + (", ".join(f"{spell(column)} ({kind})" for column, kind in types.items()) or "none"))
+    for note in notes:
+        warn(note)
+    for name, types, size, rows in listings:
+        if size:
+            if len(listings) > 1:
+                print(f"## {name}")
+            print_rows(list(types), rows)
+
+
+def list_database(database: Database) -> Iterator[Listing]:
+    """The tables of a SQLite file."""
+    for name, types in database.columns.items():
+        _, (size,) = database.query(f"SELECT count(*) FROM {quote(name)}")
+        rows = itertools.islice(database.query(f"SELECT * FROM {quote(name)}"), 1, None)
+        yield Listing(name, types, size, (list(map(shown, row)) for row in rows))
+
+
+def print_result(database: Database, sql: str, notes: list[str]) -> None:
+    """Print a query's rows. An empty result prints nothing, which the server reports as `not_found`."""
+    result = database.query(sql)
+    names, first = next(result), next(result, None)
+    for note in notes:
+        warn(note)
+    if first is None:
+        print("The query gave no rows.", file=sys.stdout if notes else sys.stderr)
+    else:
+        print_rows(
+            unique_names(list(names), "column"), (list(map(shown, row)) for row in itertools.chain([first], result))
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", help="the file, which may be gzipped unless it is a database")
+    parser.add_argument("--sql", default="", help='one SQLite query, such as "SELECT count(*) FROM data"')
+    arguments = parser.parse_args()
+    gc.disable()  # rows make no cycles, and looking for some takes a fifth of the time
+    path, sql = arguments.path, arguments.sql.strip()
+    if read_sample(path).startswith(SQLITE_MAGIC):
+        database = Database.of_file(path)
+        notes = [f"Cannot read the table {name}: {cause}." for name, cause in database.unreadable.items()]
+        if sql:
+            print_result(database, sql, notes)
+        else:
+            print_listings(list(list_database(database)), notes)
+        return
+    tables = load_tables(path)
+    notes = [note for table in tables for note in table.notes]
+    if sql:
+        print_result(Database.of_tables(tables), sql, notes)
+    else:
+        print_listings(
+            [Listing(t.name, {c.name: c.type for c in t.columns}, len(t), t.rows()) for t in tables],
+            notes + [t.outside for t in tables if t.outside],
+        )
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,151 @@
+"""Runs SQL that can only read, over loaded tables or a SQLite file, with errors that say what would be right."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import sqlite3
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from script import ToolError
+from tables.table import Table
+
+MAX_SECONDS = 90  # ends a query that would never finish, within a run's default timeout
+STEPS_BETWEEN_CHECKS = 100_000
+SQLITE_RECURSIVE = 33  # the sqlite3 module names it only from Python 3.11
+READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, SQLITE_RECURSIVE)
+READING_PRAGMAS = ("table_info", "table_xinfo", "table_list", "index_list", "foreign_key_list", "data_version")
+AFFINITIES = {"integer": "INTEGER", "real": "REAL", "date": "TEXT", "text": "TEXT"}
+# Reserved words that people also give to columns. Such a name needs quotes.
+RESERVED = re.compile(
+    r"add|all|and|as|case|check|commit|create|default|delete|drop|exists|from|group|in|index|is|join|limit|not|on|or"
+    r"|order|primary|references|select|set|table|to|transaction|union|unique|update|values|when|where",
+    re.IGNORECASE,
+)
+SQL_PART = re.compile(
+    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--.*|/\*[\s\S]*?\*/
+    |(?P<compared>(?:=|<>|\bLIKE)\s*)?"(?P<quoted>(?:[^"]|"")*)"
+    |(?P<dotted>\w+(?:\.\w+)+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Median:
+    """The aggregate `median`, which SQLite lacks."""
+
+    def __init__(self) -> None:
+        self.values: list[float] = []
+
+    def step(self, value: object) -> None:
+        if isinstance(value, (int, float)):
+            self.values.append(value)
+
+    def finalize(self) -> Any:
+        return statistics.median(self.values) if self.values else None
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def spell(name: str) -> str:
+    """A name as one would write it in a query here."""
+    return name if re.fullmatch(r"(?!\d)\w+(\.\w+)*", name) and not RESERVED.fullmatch(name) else quote(name)
+
+
+def authorize(action: int, subject: str | None, *_: str | None) -> int:
+    """Allow reading alone. SQLite also asks to update its catalogue when it sets up a function such as json_each."""
+    is_setup = action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master"
+    describes = action == sqlite3.SQLITE_PRAGMA and (subject or "").lower() in READING_PRAGMAS
+    return sqlite3.SQLITE_OK if action in READS or is_setup or describes else sqlite3.SQLITE_DENY
+
+
+class Database:
+    """A connection that can no longer write, and the columns of its tables."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.columns: dict[str, dict[str, str]] = {}  # table: column: type
+        self.unreadable: dict[str, str] = {}  # table: why
+        listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
+        for (name,) in connection.execute(listing).fetchall():
+            try:
+                described = connection.execute(f"PRAGMA table_xinfo({quote(name)})")
+                self.columns[name] = {row[1]: row[2].lower() or "any" for row in described if row[6] != 1}
+            except sqlite3.OperationalError as error:
+                self.unreadable[name] = str(error)
+        if len(self.columns) == 1 and "data" not in map(str.lower, self.columns):
+            connection.execute(f"CREATE TEMP VIEW data AS SELECT * FROM {quote(*self.columns)}")
+        connection.execute("PRAGMA query_only = ON")
+        connection.create_aggregate("median", 1, Median)
+        connection.set_authorizer(authorize)
+
+    @classmethod
+    def of_file(cls, path: str) -> Database:
+        """A SQLite file, opened read-only."""
+        try:
+            connection = sqlite3.connect(Path(path).resolve().as_uri() + "?mode=ro", uri=True)
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            return cls(connection)
+        except sqlite3.Error as error:
+            raise ToolError(f"Cannot read the database {path}: {error}. Try a copy that no program has open.") from None
+
+    @classmethod
+    def of_tables(cls, tables: list[Table]) -> Database:
+        """Loaded tables, in a temporary database that spills to disk and vanishes with the process."""
+        connection = sqlite3.connect("")
+        try:
+            for table in tables:
+                columns = ", ".join(f"{quote(c.name)} {AFFINITIES[c.format.type]}" for c in table.columns)
+                connection.execute(f"CREATE TABLE {quote(table.name)} ({columns or 'value'})")
+                insert = f"INSERT INTO {quote(table.name)} VALUES ({','.join('?' * len(table.columns)) or '?'})"
+                connection.executemany(insert, table.rows(for_sql=True))
+            connection.commit()
+        except sqlite3.Error as error:
+            raise ToolError(f"Cannot load the table: {error}. Check the space in the temporary folder.") from None
+        return cls(connection)
+
+    def query(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        """The names of a query's columns, then its rows."""
+        deadline = time.monotonic() + MAX_SECONDS
+        self.connection.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_CHECKS)
+        try:
+            cursor = self.connection.execute(self.make_strict(sql))
+            if not cursor.description:
+                raise ToolError("The sql asks for nothing. Give one SELECT statement.")
+            yield tuple(column[0].replace("`", "") for column in cursor.description)
+            yield from cursor
+        except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
+            raise ToolError(self.explain(str(error).rstrip("."))) from None
+
+    def make_strict(self, sql: str) -> str:
+        """Put names in backticks. SQLite would take a misspelt "name" for a string, and `owner.login` for a table's."""
+        known = {name.lower() for columns in self.columns.values() for name in columns}
+
+        def rewrite(part: re.Match[str]) -> str:
+            if part["quoted"] is not None and not part["compared"]:
+                return "`" + part["quoted"].replace('""', '"').replace("`", "``") + "`"
+            return f"`{part[0]}`" if part["dotted"] and part[0].lower() in known else part[0]
+
+        return SQL_PART.sub(rewrite, sql)
+
+    def explain(self, message: str) -> str:
+        """SQLite's complaint, and the next step."""
+        if message == "interrupted":
+            return f"The query ran for more than {MAX_SECONDS} s. Simplify it."
+        if re.search(
+            r"not authorized|authorization denied|readonly|one statement|may not be modified|cannot modify", message
+        ):
+            return "The sql can only read. Give one SELECT statement."
+        tables = "; ".join(f"{spell(table)}({', '.join(map(spell, names))})" for table, names in self.columns.items())
+        advice = ""
+        if message.startswith("no such column: "):
+            wrong = message.removeprefix("no such column: ").lower()
+            names = {name.lower(): name for columns in self.columns.values() for name in columns}
+            near = [name for name in names if name.endswith("." + wrong)] or difflib.get_close_matches(wrong, names, 1)
+            advice = f" Did you mean {spell(names[near[0]])}?" if near else " Text goes in 'single quotes'."
+        return f"SQL error: {message}. Use {tables}.{advice}"
