@@ -5,97 +5,141 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 from passage_excerpt import Excerpt, Span
-from passage_units import RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
+from passage_units import PROSE, RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
 
 SHORT_LINE_CHARS = 200  # a longer line is neither a heading nor in need of one
-LOOK_BACK_LINES = 300
+LABEL_CHARS = 60  # a shorter line that is no sentence may be the label of the next
 MAX_ANCESTORS = 3
 HEADING_LINES = 4  # git heads a commit with its id, parents, author and date
 BODY_LINES = 4
 MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
-SECTION = re.compile(r"(?m)^(?:#{1,6}|diff --git) \S")  # of a markdown text, or of a patch
+HEADING = re.compile(r"(?m)^(#{1,6}|diff --git|@@) \S")  # of a markdown section, or of a file or hunk in a patch
+PATCH_LEVELS = {"diff --git": 2, "@@": 3}
 LIST_OF_RECORDS = re.compile(r"\[\s*\{")
 
 
 def opening(line: str) -> str:
     """How a line begins, without its particular letters and digits: "0-0-" for one that begins with a date."""
-    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", " ".join(line[:40].split())))[:4]
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\b[0-9a-f]{7,}\b|\d+", "0", " ".join(line[:50].split())))[:4]
 
 
 class Outline:
-    """The structure that the lines of an excerpt show by their indentation, headings and likeness."""
+    """An excerpt's units, and the structure that they show by headings, indentation and likeness."""
 
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt, self.lines = excerpt, excerpt.text.split("\n")
-        self.units = units = split_units(excerpt)
-        self.headings = [index for index, unit in enumerate(units) if SECTION.match(excerpt.text, unit.start)]
-        ends = [*self.headings[1:], len(units)]
-        self.sections = {heading: range(heading + 1, end) for heading, end in zip(self.headings, ends)}
+        self.units = split_units(excerpt)
+        self.starts = [unit.start for unit in self.units]
+        in_sentences = sum(unit.end - unit.start for unit in self.units if is_sentence(excerpt.text, unit))
+        self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
+        self.sections = self.find_sections() if excerpt.is_whole else {}
         self.rows: dict[int, list[int]] = {}  # for the header of each table
-        for index, unit in enumerate(units):
+        for index, unit in enumerate(self.units):
             if unit.header is not None:
                 self.rows.setdefault(unit.header, []).append(index)
-        in_sentences = sum(unit.end - unit.start for unit in units if is_sentence(excerpt.text, unit))
-        self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
 
-    def indent(self, index: int) -> int:
+    def find_sections(self) -> dict[int, range]:
+        """For each heading, in order, the units under it. The first line of a prose text is its title."""
+        marks = (HEADING.match(self.excerpt.text, unit.start) for unit in self.units)
+        levels = {index: PATCH_LEVELS.get(mark[1], len(mark[1])) for index, mark in enumerate(marks) if mark}
+        if not self.is_listing and self.units and len(self.lines[0]) <= SHORT_LINE_CHARS:
+            levels = {0: 1, **levels}
+        sections = {index: range(index + 1, len(self.units)) for index in levels}
+        unclosed: list[int] = []
+        for index, level in levels.items():
+            while unclosed and levels[unclosed[-1]] >= level:
+                heading = unclosed.pop()
+                sections[heading] = range(heading + 1, index)
+            unclosed.append(index)
+        return sections
+
+    def text(self, index: int) -> str:
+        """A unit's text."""
+        return self.excerpt.text[self.units[index].start : self.units[index].end]
+
+    def unit_at(self, offset: int) -> int | None:
+        """The unit that holds an offset. Between units it is the next on that line, or else the last."""
+        index = bisect_right(self.starts, offset) - 1
+        if index >= 0 and offset < self.units[index].end:
+            return index
+        low, high = self.excerpt.line_span(self.excerpt.line_index(offset))
+        near = (other for other in (index + 1, index) if 0 <= other < len(self.units))
+        return next((other for other in near if self.units[other].start <= high and self.units[other].end > low), None)
+
+    def indent(self, line: int) -> int:
         """How far a line is indented, or -1 if it is blank."""
-        line = self.lines[index]
-        return len(line) - len(line.lstrip()) if line.strip() else -1
+        content = self.lines[line].lstrip()
+        return len(self.lines[line]) - len(content) if content else -1
 
-    def follows(self, index: int) -> bool:
+    def follows(self, line: int) -> bool:
         """Whether a line comes straight after the one above it in the file too."""
-        return 0 < index < len(self.lines) and self.excerpt.numbers[index] == self.excerpt.numbers[index - 1] + 1
+        return 0 < line < len(self.lines) and self.excerpt.numbers[line] == self.excerpt.numbers[line - 1] + 1
 
-    def short_spans(self, indices: Sequence[int]) -> list[Span]:
+    def short_spans(self, lines: Iterable[int]) -> list[Span]:
         """The spans of those lines that are short."""
-        return [self.excerpt.line_span(index) for index in indices if len(self.lines[index]) <= SHORT_LINE_CHARS]
+        return [self.excerpt.line_span(line) for line in lines if len(self.lines[line]) <= SHORT_LINE_CHARS]
 
-    def ancestors(self, index: int) -> Iterator[int]:
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        """For each indented line, the nearest line above it that is indented less."""
+        parents: dict[int, int] = {}
+        above: list[tuple[int, int]] = []  # indents and lines
+        for line in range(len(self.lines)):
+            if not self.follows(line):
+                above.clear()
+            if (depth := self.indent(line)) >= 0:
+                while above and above[-1][0] >= depth:
+                    above.pop()
+                if above:
+                    parents[line] = above[-1][1]
+                above.append((depth, line))
+        return parents
+
+    def ancestors(self, line: int) -> Iterator[int]:
         """The lines under which a line is indented, nearest first."""
-        depth = self.indent(index)
-        for above in range(index - 1, max(index - LOOK_BACK_LINES, -1), -1):
-            if depth <= 0 or not self.follows(above + 1):
-                return
-            if 0 <= self.indent(above) < depth:
-                depth = self.indent(above)
-                yield above
+        while line in self.parents:
+            line = self.parents[line]
+            yield line
 
-    def heading_run(self, index: int) -> range:
+    def body(self, line: int) -> Iterator[int]:
+        """The lines that are indented under a line."""
+        depth, below = self.indent(line), line + 1
+        while self.follows(below) and not 0 <= self.indent(below) <= depth:
+            if self.indent(below) > 0:
+                yield below
+            below += 1
+
+    def heading_run(self, line: int) -> range:
         """The lines at the margin that stand together with this one, if they are few enough to be one heading."""
-        first = last = index
+        first = last = line
         while self.follows(first) and self.indent(first - 1) == 0 and last - first < HEADING_LINES:
             first -= 1
         while self.follows(last + 1) and self.indent(last + 1) == 0 and last - first < HEADING_LINES:
             last += 1
-        is_heading = self.indent(index) == 0 and last - first < HEADING_LINES
-        return range(first, last + 1) if is_heading else range(index, index + 1)
+        alike = len({opening(self.lines[other]) for other in range(first, last + 1)}) == 1
+        is_heading = self.indent(line) == 0 and last - first < HEADING_LINES and not alike
+        return range(first, last + 1) if is_heading else range(line, line + 1)
 
-    def body(self, index: int) -> Iterator[int]:
-        """The lines that are indented under a line."""
-        depth = self.indent(index)
-        for below in range(index + 1, min(index + LOOK_BACK_LINES, len(self.lines))):
-            if not self.follows(below) or 0 <= self.indent(below) <= depth:
-                return
-            if self.indent(below) > 0:
-                yield below
-
-    def block(self, index: int) -> list[int]:
-        """The lines that place a line in its block, the most telling first."""
-        ancestors = list(islice(self.ancestors(index), MAX_ANCESTORS))
-        run = self.heading_run(ancestors[-1] if ancestors else index)
+    def block(self, line: int) -> list[int]:
+        """The lines that place a line in its indented block, the most telling first."""
+        ancestors = list(islice(self.ancestors(line), MAX_ANCESTORS))
+        run = self.heading_run(ancestors[-1] if ancestors else line)
         subject = list(islice(self.body(run[-1]), 1))
-        below = list(islice(self.body(index if ancestors else run[-1]), BODY_LINES))
+        below = islice(self.body(line if ancestors else run[-1]), BODY_LINES)
         return [*ancestors, *([*run, *subject] if subject and len(run) > 1 else []), *below]
 
-    def heading(self, index: int) -> list[Span]:
-        """The heading of a unit's section, if it is known."""
-        before = bisect_right(self.headings, index) if self.excerpt.is_whole else 0
-        return [self.units[self.headings[before - 1]].span] if before else []
+    def headings(self, index: int) -> list[int]:
+        """The heading above a unit. A hunk of a patch says little without its file."""
+        headings = list(self.sections)
+        above = headings[: bisect_right(headings, index)]
+        if above and self.text(above[-1]).startswith("@@"):
+            return [*(heading for heading in above[:-1] if index in self.sections[heading]), above[-1]][-2:]
+        return above[-1:]
 
     def context(self, index: int) -> list[Span]:
         """The spans worth showing with a unit, the most telling first."""
@@ -105,7 +149,16 @@ class Outline:
         line = self.excerpt.line_index(unit.start)
         if unit.kind == RECORD or len(self.lines[line]) > SHORT_LINE_CHARS:
             return []
-        return [*self.heading(index), *self.short_spans(self.block(line))]
+        block = self.short_spans(self.block(line))
+        is_label = (
+            unit.kind == PROSE and len(self.lines[line]) < LABEL_CHARS and not is_sentence(self.excerpt.text, unit)
+        )
+        labelled = self.units[index + 1 : index + 2] if is_label and not block and self.follows(line + 1) else []
+        return [
+            *(self.units[heading].span for heading in self.headings(index)),
+            *block,
+            *(value.span for value in labelled),
+        ]
 
     def frame(self) -> list[Span]:
         """What says how much a listing covers: its first two lines and its last, where they are unlike its records."""
@@ -114,10 +167,10 @@ class Outline:
         if self.units[0].kind == RECORD:  # the same in JSON is what comes before the list
             opener = LIST_OF_RECORDS.search(self.excerpt.text)
             return [(0, opener.start() + 1)] if opener and '"' in self.excerpt.text[: opener.start()] else []
-        usual, count = Counter(map(opening, self.lines[:SAMPLE_LINES])).most_common(1)[0]
+        sample = [opening(line) for line in self.lines[:SAMPLE_LINES] if line[:1].strip()]
+        usual = [start for start, count in Counter(sample).items() if count > len(sample) / 2]
         first, last = (self.excerpt.line_index(unit.start) for unit in (self.units[0], self.units[-1]))
         edges = [first, *([first + 1] if self.follows(first + 1) else []), last]
         rows = {self.excerpt.line_index(unit.start) for unit in (*self.units[:2], self.units[-1]) if unit.kind == ROW}
-        alike = count > min(len(self.lines), SAMPLE_LINES) / 2
-        unlike = [index for index in edges if not (alike and opening(self.lines[index]) == usual)]
-        return self.short_spans([index for index in unlike if index not in rows and self.indent(index) == 0])
+        unlike = (line for line in edges if line not in rows and opening(self.lines[line]) not in usual)
+        return self.short_spans(line for line in unlike if self.indent(line) == 0)

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from passage_evidence import GAP, Passage
 from passage_file import RawFile
+from tokens import MAX_TOKEN_CHARS
 
 Span = tuple[int, int]  # a start and an end, as in a slice
+SMALL_BYTES = 512 * 1024  # a file of up to this size is ranked whole
+SMALL_LINES = 20_000
+MAX_WINDOWS_BYTES = 1200 * 1024  # bounds the time and memory that a large file takes after its scan
+LINE_REACH = 1000  # a window runs this far back from its offset, and twice as far on
+RECORD_REACH = 6000  # the same where a JSON record may span many lines, or a line many records
 MAX_INDENT = 40  # a deeper one costs more than it tells
 MAX_JOINED_SPACE = 40  # spans with no more white space than this between them are shown as one
 
@@ -25,15 +31,39 @@ def merge(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
+def is_small(raw: RawFile) -> bool:
+    """Whether the searched range can be ranked whole."""
+    return raw.end - raw.start <= SMALL_BYTES and raw.line_at(raw.end) - raw.line_at(raw.start) <= SMALL_LINES
+
+
+def window(raw: RawFile, at: int, before: int, after: int) -> Span:
+    """The bytes around an offset, in whole lines if lines are short and else in whole characters."""
+    start, end = max(at - before, raw.start), min(at + after, raw.end)
+    if start > raw.start:
+        start += raw.read(start, at - before // 2).find(b"\n") + 1
+    if end < raw.end and (line_end := raw.read(at + after // 2, end).rfind(b"\n")) >= 0:
+        end = at + after // 2 + line_end + 1
+    return max(raw.character_start(start), raw.start), raw.character_start(end)
+
+
+def windows(raw: RawFile, offsets: Sequence[int], tokens: int) -> list[Span]:
+    """The head, the tail, and the surroundings of as many of the offsets as we can afford."""
+    head = raw.read(raw.start, raw.start + RECORD_REACH)
+    reach = RECORD_REACH if b'":' in head and head.count(b"}\n{") < 5 else LINE_REACH
+    edge = min(max(tokens * MAX_TOKEN_CHARS // 2, 2 * RECORD_REACH), SMALL_BYTES // 4)
+    around = (window(raw, at, reach, 2 * reach) for at in offsets[: MAX_WINDOWS_BYTES // (3 * reach)])
+    return merge([window(raw, raw.start, 0, edge), window(raw, raw.end, edge, 0), *around])
+
+
 class Excerpt:
     """Windows on a raw file as one text. Where a window cuts a line, the text already has the gap mark."""
 
-    def __init__(self, raw: RawFile, windows: Iterable[Span]) -> None:
-        bounded = [(max(start, raw.start), min(end, raw.end)) for start, end in windows]
-        spans = merge((raw.character_start(start), raw.character_start(end)) for start, end in bounded)
+    def __init__(self, raw: RawFile, offsets: Sequence[int], tokens: int) -> None:
+        """Of a large file, take what lies around the byte offsets, and enough of both ends to fill `tokens`."""
+        spans = [(raw.start, raw.end)] if is_small(raw) else windows(raw, offsets, tokens)
         self.is_whole = spans == [(raw.start, raw.end)]
         self.numbers: list[int] = []  # the file's number for each line of the text
-        self.origins: list[tuple[int, int]] = []  # where each window begins, in the file and in the text
+        self.origins: dict[Span, int] = {}  # where each window begins in the text
         self.raw, self.text = raw, ""
         for start, end in spans:
             self.add_window(start, end)
@@ -47,15 +77,17 @@ class Excerpt:
         else:
             inside_line = start > self.raw.start and self.raw.read(start - 1, start) != b"\n"
             self.text += ("\n" if self.numbers else "") + (GAP if inside_line else "")
-        self.origins.append((start, len(self.text)))
+        self.origins[start, end] = len(self.text)
         body = text.removesuffix("\n")
         self.text += body + GAP if body == text and end < self.raw.end else body
         self.numbers.extend(range(first, first + body.count("\n") + 1))
 
-    def position(self, byte: int) -> int:
-        """The offset in the text of a byte of the file that lies in one of the windows."""
-        start, offset = self.origins[bisect_right(self.origins, (byte, len(self.text))) - 1]
-        return offset + len(self.raw.text(start, byte))
+    def positions(self, offsets: Iterable[int]) -> Iterator[int]:
+        """Where those of the file's byte offsets that lie in a window are in the text."""
+        for byte in offsets:
+            for (start, end), origin in self.origins.items():
+                if start <= byte <= end:
+                    yield origin + len(self.raw.text(start, byte))
 
     def line_index(self, offset: int) -> int:
         """Which line of the text holds the offset, from 0."""

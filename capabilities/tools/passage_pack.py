@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from passage_evidence import Passage
@@ -44,8 +45,7 @@ class Packer:
     def add(self, spans: Iterable[Span]) -> bool:
         """Add all of the spans, or none if they do not fit."""
         new = [span for span in spans if not self.shows(span)]
-        least = sum(map(self.cost, new))
-        spent = self.spent + least + LABEL_TOKENS * len(new)
+        spent = self.spent + sum(map(self.cost, new)) + LABEL_TOKENS * len(new)
         if spent > self.tokens:
             spent = sum(passage.tokens for passage in self.excerpt.passages(self.spans + new))
         if spent > self.tokens:
@@ -56,7 +56,7 @@ class Packer:
 
     def passages(self) -> list[Passage]:
         """The evidence, which is sure to fit."""
-        while sum(passage.tokens for passage in self.excerpt.passages(self.spans)) > self.tokens:
+        while self.spans and sum(passage.tokens for passage in self.excerpt.passages(self.spans)) > self.tokens:
             self.spans.pop()
         return self.excerpt.passages(self.spans)
 
@@ -66,6 +66,7 @@ def cut_around(text: str, span: Span, at: int, tokens: int) -> Span:
     start, end = span
     if fitting_length(text[start:end], tokens) == end - start:
         return span
+    at = min(max(at, start), end - 1)
     after = fitting_length(text[at:end], tokens * 2 // 3)
     spare = tokens - estimate_tokens(text[at : at + after])
     low = at - fitting_length(text[max(start, at - spare * MAX_TOKEN_CHARS) : at][::-1], spare)
@@ -77,10 +78,15 @@ def cut_around(text: str, span: Span, at: int, tokens: int) -> Span:
     return low, high
 
 
+def hits_within(hits: Sequence[Hit], span: Span) -> Sequence[Hit]:
+    """Those of the hits, which are in order, that lie in a span."""
+    return hits[bisect_left(hits, (span[0],)) : bisect_left(hits, (span[1],))]
+
+
 def field_worth(field: re.Match[str], hits: Sequence[Hit], stems: Sequence[str]) -> float:
     """How much a field of a record deserves its place: by its matches, else by having a short, telling value."""
     key, value = (field["key"] or "").strip('"').lower(), field["value"]
-    inside = [hit for hit in hits if field.start() <= hit.at < field.end()]
+    inside = hits_within(hits, field.span())
     named = {hit.term for hit in inside if hit.at < field.start("value")}
     abbreviated = len(key) > 2 and any(stem.startswith(key) for stem in stems)
     worth = max((hit.worth for hit in inside), default=0) + 3 * (len(named) or abbreviated)
@@ -101,9 +107,8 @@ def cut_record(text: str, span: Span, hits: Sequence[Hit], terms: Sequence[Term]
     stems = [form for term in terms for form in term.forms]
     kept: list[Span] = []
     for field in sorted(FIELD.finditer(text, *span), key=lambda field: -field_worth(field, hits, stems)):
-        inside = [hit for hit in hits if field.start() <= hit.at < field.end()]
         part = field.span()
-        if inside:
+        if inside := hits_within(hits, part):
             best = max(inside, key=lambda hit: hit.worth)
             part = cut_around(text, part, best.at, max(tokens // 2, MIN_CUT_TOKENS))
         cost = estimate_tokens(text[part[0] : part[1]]) + (LABEL_TOKENS if text[part[0] - 1].isspace() else 0) // 2

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,13 +18,17 @@ from passage_units import PROSE, is_sentence
 
 # The share of a term that a sentence lends to the one so many places after it, where a pronoun may stand for it.
 LENT = {-3: 0.2, -2: 0.2, -1: 0.4, 1: 0.65, 2: 0.4, 3: 0.4, 4: 0.2, 5: 0.2, 6: 0.2}
-LENT_BY_HEADING = 0.4
+LENT_BY_HEADING = 0.5
 PAIR_BONUS = 0.15  # the share that two terms gain when they are neighbours in the query and in the text
 PAIR_CHARS = 20  # how far apart their starts may be
 TERM_ODDS = 3.2  # turns the sum of rarities, over the root of the query's sum, into log odds
 EXPECTED_ODDS = 1.2  # for holding the kind of answer that the question word asks for
 FRAGMENT_ODDS = -1.0  # for headings, menus and captions, which name a topic and say little
+APPENDIX_ODDS = -2.5  # for lists of sources and links, which repeat a page's words
 PLACE_ODDS = -0.35  # times the log of the distance from the lead of a text, or from the newest line of a listing
+APPENDIX = re.compile(
+    r"#+ (?:references|footnotes|bibliography|see also|(?:external )?links|contents)\b", re.IGNORECASE
+)
 DATE = re.compile(r"\d{4}-\d\d-\d\d(?:.\d\d:\d\d)?")
 
 
@@ -96,6 +99,8 @@ def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, 
     text, units = outline.excerpt.text, outline.units
     by_age = query.latest and outline.is_listing
     backwards = by_age and not is_newest_first(text)
+    appendices = [under for heading, under in outline.sections.items() if APPENDIX.match(outline.text(heading))]
+    in_appendix = {index for appendix in appendices for index in appendix}
     odds = {}
     for index in indices:
         start, end, kind, _ = units[index]
@@ -104,6 +109,8 @@ def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, 
         odds[index] = PLACE_ODDS * math.log(5 + (distance if has_place else len(units) / 2))
         if kind == PROSE and not outline.is_listing and not is_sentence(text, units[index]):
             odds[index] += FRAGMENT_ODDS
+        if index in in_appendix:
+            odds[index] += APPENDIX_ODDS
         if query.expected and query.expected.search(text, start, end):
             odds[index] += EXPECTED_ODDS
     return odds
@@ -112,13 +119,13 @@ def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, 
 def rank(outline: Outline, query: Query, rarities: Sequence[float]) -> Ranking:
     """Score the units. `rarities` are those of the first terms, if they were counted in more than the excerpt."""
     text, units = outline.excerpt.text, outline.units
-    folded, starts = fold(text), [unit.start for unit in units]
+    folded = fold(text)
     sums: dict[int, float] = defaultdict(float)
     hits: dict[int, list[Hit]] = defaultdict(list)
     possible = 0.0
     for number, term in enumerate(query.terms):
-        placed = ((bisect_right(starts, at) - 1, at, strength) for at, strength in find_term(term, text, folded))
-        finds = [(index, at, strength) for index, at, strength in placed if index >= 0 and at < units[index].end]
+        found = dict(find_term(term, text, folded))  # the strongest form comes last, and stays
+        finds = [(index, at, found[at]) for at in found if (index := outline.unit_at(at)) is not None]
         strengths = own_strengths(finds, outline)
         counted_here = rarity(sum(strengths.values()), len(units))
         weight = term.weight * (rarities[number] if number < len(rarities) else counted_here)

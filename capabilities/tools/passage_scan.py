@@ -12,6 +12,7 @@ from passage_file import RawFile, byte_length, decode
 from passage_terms import OTHER_ENDING, Term, fold
 
 PIECE_CHARS = 1000  # a longer line is scanned in pieces, so that terms count together only when they are near
+PIECE_BREAKS = (",{", ", {", ". ", "。", ',"', " ", ",", ";")  # best first
 MAX_SCANNED_TERMS = 12  # each costs a pass over every block
 MAX_SHAPES = 40  # kinds of line that are kept for one combination of terms
 MAX_COMBINATIONS = 1000  # bounds memory whatever the file holds
@@ -45,7 +46,7 @@ def split_pieces(text: str) -> list[str]:
         start = 0
         while len(line) - start > PIECE_CHARS:
             limit = start + PIECE_CHARS
-            cuts = (line.rfind(mark, start + PIECE_CHARS // 4, limit) for mark in (",{", ", {", ". ", ',"', " "))
+            cuts = (line.rfind(mark, start + PIECE_CHARS // 4, limit) for mark in PIECE_BREAKS)
             end = next((cut for cut in cuts if cut >= 0), limit)
             pieces.append(line[start:end])
             start = end + 1

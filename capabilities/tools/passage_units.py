@@ -27,7 +27,7 @@ CLAUSE_ENDS = ("; ", "；", ", ", "，", "\n", " ")
 WRAPPED = re.compile(r"[a-z,]\r?\n *[\w(\"]|\w[)\"'.]?\r?\n *[a-z]")  # a line end inside a sentence
 JSON_KEY = re.compile(r'"[\w$@ .:/-]{1,80}" ?: ?')
 KEY_BEFORE = re.compile(JSON_KEY.pattern + r"\Z")
-SIBLINGS = re.compile(r"\}\s*,?\s*\{")
+SIBLINGS = re.compile(r"\}\s*(?:,\s*)?\{")
 
 
 class Unit(NamedTuple):

@@ -6,7 +6,9 @@ The work is split by step, in the modules named passage_*:
     pages     --lines and --view                         terms     a query as weighted words
     scan      one streaming pass over a large file       excerpt   the text in memory, with true line numbers
     units     sentences, rows and JSON records           rank      a score for each unit
-    pack      the best units, cut to fit                 search    the steps above, in order
+    context   headers, headings and blocks               pack      spans, cut to fit
+    select    which units are shown                      exact     phrases and patterns
+    search    the steps above, in order
 """
 
 from __future__ import annotations
