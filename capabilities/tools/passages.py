@@ -1,43 +1,38 @@
-"""Prints, as JSON, the passages of a file that fit a query and a number of tokens.
-
-The work is split by step, in the modules named passage_*:
-
-    file      blocks, line numbers and byte offsets      evidence  passages and what they cost
-    pages     --lines and --view                         terms     a query as weighted words
-    scan      one streaming pass over a large file       excerpt   the text in memory, with true line numbers
-    units     sentences, rows and JSON records           rank      a score for each unit
-    context   headers, headings and blocks               pack      spans, cut to fit
-    select    which units are shown                      exact     phrases and patterns
-    search    the steps above, in order
-"""
+"""Prints, as JSON, the passages of a file that fit a query and a number of tokens."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
+import signal
 import sys
 
-from passage_evidence import Passage, report, verbatim
-from passage_file import BadRequest, RawFile
-from passage_pages import MAX_CHARACTER_BYTES, read_page, view_lines
+from passage.evidence import Passage, report, verbatim
+from passage.pages import MAX_CHARACTER_BYTES, read_page, view_lines
+from passage.rawfile import BadRequest, RawFile
 from script import run
 from tokens import MAX_TOKEN_CHARS
 
+DEFAULT_TOKENS = 450
+MAX_SECONDS = 70  # beyond the limit that the server sets: a runaway pattern ends even if the server was killed
 BAD_REQUEST = 2  # the exit status, as for a wrong command line
 
 
 def parse_arguments() -> argparse.Namespace:
     """The command line."""
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
-    parser.add_argument("--tokens", type=int, default=450, help="the most that the passages may cost (default 450)")
+    parser.add_argument("--tokens", type=int, default=DEFAULT_TOKENS, help="the most they may cost (%(default)s)")
     parser.add_argument("--query", default="", help="words to rank by; without any, the head and the tail are shown")
     parser.add_argument("--exact", action="store_true", help='match a "phrase" or /pattern/ exactly; show only hits')
-    parser.add_argument("--lines", help="120, 120-180, -50 for the end, or an earlier page's next")
-    parser.add_argument("--bytes", metavar="START-END", help="search only this part, which begins with a line")
+    parser.add_argument("--lines", default="", help="120, 120-180, -50 for the end, or an earlier page's next")
+    parser.add_argument(
+        "--bytes", default="", metavar="START-END", help="search only this part, which begins with a line"
+    )
     parser.add_argument("--tail", action="store_true", help="favour errors and the end")
-    parser.add_argument("--view", metavar="FIRST,COUNT", help="print these lines as a list")
+    parser.add_argument("--view", default="", metavar="FIRST,COUNT", help="print these lines as a list")
     return parser.parse_args()
 
 
@@ -59,27 +54,43 @@ def whole(raw: RawFile, tokens: int) -> list[Passage] | None:
     return [passage] if passage.tokens <= tokens else None
 
 
-def answer(raw: RawFile, options: argparse.Namespace) -> dict[str, object]:
-    """The reply that the options ask for."""
-    if options.view:
-        return view_lines(raw, *two_numbers(options.view, "FIRST,COUNT"))
+def choose(raw: RawFile, tokens: int, query: str, exact: bool, lines: str, tail: bool) -> dict[str, object]:
+    """The evidence that the options ask for."""
     if binary := raw.describe_binary():
         return report([], binary=binary)
-    if options.lines:
-        return read_page(raw, options.lines, options.tokens)
-    if not options.exact and (passages := whole(raw, options.tokens)) is not None:
+    if lines:
+        return read_page(raw, lines, tokens)
+    if not exact and (passages := whole(raw, tokens)) is not None:
         return report(passages)
-    from passage_search import search  # small outputs and pages need not wait for this import
+    from passage.search import search  # small outputs and pages need not wait for this import
 
-    return search(raw, options.query, options.tokens, exact=options.exact, failed=options.tail)
+    return search(raw, query, tokens, exact, failed=tail)
+
+
+def answer(
+    file: str | os.PathLike[str],
+    tokens: int = DEFAULT_TOKENS,
+    query: str = "",
+    exact: bool = False,
+    lines: str = "",
+    bytes: str = "",
+    tail: bool = False,
+    view: str = "",
+) -> dict[str, object]:
+    """The JSON object for these options of the command line. A bad range or pattern raises BadRequest."""
+    with open(file, "rb") as stream:
+        raw = RawFile(stream, *two_numbers(bytes, "START-END")) if bytes and not lines else RawFile(stream)
+        if view:
+            reply = view_lines(raw, *two_numbers(view, "FIRST,COUNT"))
+        else:
+            reply = choose(raw, tokens, query, exact, lines, tail)
+    return {**reply, "total_lines": raw.total_lines}
 
 
 def main() -> None:
-    options = parse_arguments()
+    signal.alarm(MAX_SECONDS)
     try:
-        with open(options.file, "rb") as file:
-            raw = RawFile(file, *two_numbers(options.bytes, "START-END")) if options.bytes else RawFile(file)
-            print(json.dumps({**answer(raw, options), "total_lines": raw.total_lines}, ensure_ascii=False))
+        print(json.dumps(answer(**vars(parse_arguments())), ensure_ascii=False))
     except BadRequest as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_REQUEST)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from passage_file import decode
+from passage.rawfile import decode
 
 MAX_TERMS = 32  # each costs a pass over the text
 INSIDE_WORD = 0.5  # the strength of a term found inside a longer word

@@ -6,10 +6,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from passage_evidence import Passage
-from passage_excerpt import Excerpt, Span
-from passage_rank import Hit
-from passage_terms import Term
+from passage.evidence import Passage
+from passage.excerpt import Excerpt, Span
+from passage.rank import Hit
+from passage.terms import Term
 from tokens import MAX_TOKEN_CHARS, estimate_tokens, fitting_length
 
 LABEL_TOKENS = 5  # what a line number and gap marks add to a span

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from passage_context import Outline
-from passage_evidence import report
-from passage_exact import Exact, find_matches, parse_exact
-from passage_excerpt import Excerpt, is_small
-from passage_file import RawFile
-from passage_rank import Hit, Ranking, rank, rarity
-from passage_scan import MAX_SCANNED_TERMS, best_offsets, survey
-from passage_select import NOTE_TOKENS, Selection
-from passage_terms import Term, parse_query
-from passage_units import PROSE
+from passage.evidence import report
+from passage.exact import Exact, find_matches, parse_exact
+from passage.excerpt import Excerpt, is_small
+from passage.outline import Outline
+from passage.rank import Hit, Ranking, rank, rarity
+from passage.rawfile import RawFile
+from passage.scan import MAX_SCANNED_TERMS, best_offsets, survey
+from passage.selection import NOTE_TOKENS, Selection
+from passage.terms import Term, parse_query
+from passage.units import EVENT, PROSE
 
 WEAK_COVERAGE = 0.25  # most queries on another topic stay under this, and few good ones do
+SURE_COVERAGE = 0.5  # above this, spare room is left unspent
 SPREAD = 6.0  # a unit that scores this far below the best is unlikely to help
 GENEROUS_SPREAD = 12.0
 GENEROUS_TOKENS = 900  # whoever offers this much room wants it used
-SHORT_LISTING = 40  # characters for each token of room: a tool that prints no more than this has chosen it all
+SHORT_LISTING = 40  # characters for each token of room
 MIN_WINDOWS = 60  # on a large file; more when there is room to show more
 TOKENS_PER_WINDOW = 50
 TOKENS_PER_MATCH = 8  # the least that a matching line costs
@@ -39,14 +40,19 @@ def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, l
     return Excerpt(raw, best_offsets(raw, found, rarities, MIN_WINDOWS + tokens // TOKENS_PER_WINDOW), tokens), rarities
 
 
+def is_short_listing(outline: Outline, tokens: int) -> bool:
+    """Whether the output is a list so short that the tool has probably chosen every line for this goal."""
+    return outline.is_listing and outline.excerpt.is_whole and len(outline.excerpt.text) < SHORT_LISTING * tokens
+
+
 def shortlist(ranking: Ranking, outline: Outline, spread: float) -> list[int]:
-    """The units that score near enough to the best. The best sentence brings its neighbours, whatever their score."""
+    """The units that score near enough to the best. The best sentence or event brings its neighbours."""
     if not ranking.order:
         return []
     best, units = ranking.order[0], outline.units
     order = [index for index in ranking.order if ranking.scores[index] >= ranking.scores[best] - spread]
-    if units[best].kind == PROSE and not outline.is_listing:
-        order += [index for index in (best + 1, best - 1) if 0 <= index < len(units) and index not in order]
+    if units[best].kind == (EVENT if outline.is_listing else PROSE):
+        order += [index for index in (best + 1, best - 1) if index not in order and outline.are_neighbours(best, index)]
     return order
 
 
@@ -72,9 +78,10 @@ def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed:
     elif not order and not (only_hits and query.terms):
         selection.show_tail(OVERVIEW_TAIL_SHARE)
         selection.show_head()
-    elif generous or (outline.is_listing and excerpt.is_whole and len(excerpt.text) < SHORT_LISTING * tokens):
+    elif generous or is_short_listing(outline, tokens):
         selection.show_run(order, 1)  # the rest of the crowds
-        selection.show_head(0 if only_hits else 1)
+        if not only_hits and (generous or ranking.coverage < SURE_COVERAGE):
+            selection.show_head()
     weak = bool(query.terms) and not failed and ranking.coverage < WEAK_COVERAGE
     return report(selection.packer.passages(), weak=weak, note=selection.crowd_note(crowds) if has_note else "")
 

@@ -8,8 +8,8 @@ from itertools import compress, repeat
 from operator import contains
 from typing import NamedTuple
 
-from passage_file import RawFile, byte_length, decode
-from passage_terms import OTHER_ENDING, Term, fold
+from passage.rawfile import RawFile, byte_length, decode
+from passage.terms import OTHER_ENDING, Term, fold
 
 PIECE_CHARS = 1000  # a longer line is scanned in pieces, so that terms count together only when they are near
 PIECE_BREAKS = (",{", ", {", ". ", "。", ',"', " ", ",", ";")  # best first

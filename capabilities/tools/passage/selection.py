@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from passage_context import SHORT_LINE_CHARS, Outline
-from passage_excerpt import Span
-from passage_pack import LABEL_TOKENS, Packer, cut_around, cut_record
-from passage_rank import Hit
-from passage_terms import Term
-from passage_units import EVENT, PROSE, RECORD
+from passage.excerpt import Span
+from passage.outline import SHORT_LINE_CHARS, Outline
+from passage.pack import LABEL_TOKENS, Packer, cut_around, cut_record
+from passage.rank import Hit
+from passage.terms import Term
+from passage.units import EVENT, PROSE, RECORD
 from tokens import estimate_tokens
 
 LONG_UNIT_TOKENS = 100  # after the first unit, only a longer row or record is cut to fit

@@ -6,8 +6,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
-from passage_evidence import GAP, Passage
-from passage_file import RawFile
+from passage.evidence import GAP, Passage
+from passage.rawfile import RawFile
 from tokens import MAX_TOKEN_CHARS
 
 Span = tuple[int, int]  # a start and an end, as in a slice

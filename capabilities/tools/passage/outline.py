@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from passage_excerpt import Excerpt, Span
-from passage_units import PROSE, RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
+from passage.excerpt import Excerpt, Span
+from passage.units import PROSE, RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
 
 SHORT_LINE_CHARS = 200  # a longer line is neither a heading nor in need of one
 LABEL_CHARS = 60  # a shorter line that is no sentence may be the label of the next
@@ -79,6 +79,13 @@ class Outline:
     def follows(self, line: int) -> bool:
         """Whether a line comes straight after the one above it in the file too."""
         return 0 < line < len(self.lines) and self.excerpt.numbers[line] == self.excerpt.numbers[line - 1] + 1
+
+    def are_neighbours(self, index: int, other: int) -> bool:
+        """Whether the next or previous unit exists, and is so in the file too."""
+        if not 0 <= other < len(self.units):
+            return False
+        first, second = self.units[min(index, other)], self.units[max(index, other)]
+        return self.excerpt.line_number(second.start) - self.excerpt.line_number(first.end) <= 2
 
     def short_spans(self, lines: Iterable[int]) -> list[Span]:
         """The spans of those lines that are short."""

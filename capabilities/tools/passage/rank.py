@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from passage_context import Outline
-from passage_terms import Query, find_term, fold
-from passage_units import PROSE, is_sentence
+from passage.outline import Outline
+from passage.terms import Query, find_term, fold
+from passage.units import PROSE, is_sentence
 
 # The share of a term that a sentence lends to the one so many places after it, where a pronoun may stand for it.
 LENT = {-3: 0.2, -2: 0.2, -1: 0.4, 1: 0.65, 2: 0.4, 3: 0.4, 4: 0.2, 5: 0.2, 6: 0.2}

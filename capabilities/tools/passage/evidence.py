@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from passage_file import printable
+from passage.rawfile import printable
 from tokens import estimate_tokens
 
 GAP = "…"  # stands for the part of a line that is left out

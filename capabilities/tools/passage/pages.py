@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from passage_evidence import GAP, Passage, report, verbatim
-from passage_file import BLOCK_BYTES, BadRequest, RawFile, byte_length, decode, printable
+from passage.evidence import GAP, Passage, report, verbatim
+from passage.rawfile import BLOCK_BYTES, BadRequest, RawFile, byte_length, decode, printable
 from tokens import MAX_TOKEN_CHARS, fitting_length
 
 VIEW_CHARS = 2000  # of one line in the viewer

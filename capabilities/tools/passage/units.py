@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from passage_excerpt import Excerpt, Span
+from passage.excerpt import Excerpt, Span
 
 PROSE, EVENT, ROW, RECORD = "prose", "event", "row", "record"  # an event is a line with a time, as in a log
 MIN_SENTENCE_CHARS = 25  # a shorter one is mostly an abbreviation, a number in a list or an initial

@@ -8,7 +8,7 @@ from itertools import compress, repeat
 from operator import contains
 from typing import NamedTuple
 
-from passage_file import BadRequest, RawFile, byte_length, decode
+from passage.rawfile import BadRequest, RawFile, byte_length, decode
 
 OVERLAP_CHARS = 2000  # in a line longer than a block, a match of up to this length is found across the cut
 
