@@ -6,9 +6,9 @@ import argparse
 import re
 from pathlib import Path
 
-from code_question import concepts_in
-from code_terms import count_terms
-from notes import FOLDER, Note, Notebook
+from codebase.notes import FOLDER, Note, Notebook
+from codebase.question import concepts_in
+from codebase.terms import count_terms
 from script import ToolError, run, warn
 
 NAME_WORDS, NAME_CHARACTERS = 6, 60  # of a name that is made from the text; and of any name

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from code_imports import find_imports
-from code_outline import EXPRESSION, Call, Outline, Symbol
-from code_source import Source
+from codebase.import_patterns import find_imports
+from codebase.outline import EXPRESSION, Call, Outline, Symbol
+from codebase.source import Source
 
 NAME = r"(?P<name>[^\W\d][\w$]*|\$[\w$]*)"
 START = r"(?:^|(?<=[{};]))[ \t]{0,80}"
-GENERICS = r"(?:<[^(){};]{0,300}>)"
+GENERICS = r"(?:<[^();]{0,300}>)"
 PARAMETERS = r"\((?:[^()]|\([^()]{0,300}\)){0,1000}\)"
 EXPORT = rf"{START}(?:(?:export|default|declare|abstract|async) )*"
 MEMBER = (
@@ -23,7 +23,7 @@ FUNCTION_VALUE = (
     rf"(?=(?::[^=;\n]{{1,200}})? ?[=:]\s{{0,80}}(?:async\b ?)?"
     rf"(?:function\b|{GENERICS}?{PARAMETERS}(?::[^=;\n]{{1,200}})? ?=>|[\w$]+ ?=>))"
 )
-JAVA_TYPE = rf"(?!(?:new|return|throw|record)\b)[\w.]+{GENERICS}?(?:\[\])*"
+JAVA_TYPE = r"(?!(?:new|return|throw|record)\b)[\w.]+(?:<[^(){};]{0,300}>)?(?: ?\[\])*"
 JAVA_MEMBER = (
     rf"{START}(?:@[\w.]+(?:{PARAMETERS})? )*"
     r"(?:(?:public|private|protected|static|final|abstract|default|native|synchronized|volatile|transient) +)*"
@@ -70,30 +70,15 @@ DEFINITIONS = {
     "java": [
         ("", OUTSIDE, rf"(?<!\.)\b(?P<kind>class|interface|enum|record) {NAME}(?=\s*[<({{]|\s+[epi])"),
         ("function", IN_TYPE, rf"{JAVA_MEMBER}(?:{GENERICS} )?{JAVA_TYPE}\s{{1,80}}{NAME}(?= ?\()"),
-        ("function", IN_TYPE, rf"{JAVA_MEMBER}{NAME}(?={PARAMETERS}\s{{0,80}}(?:\{{|throws\b))"),
+        ("function", IN_TYPE, rf"{JAVA_MEMBER}{NAME}(?= ?{PARAMETERS}\s{{0,80}}(?:\{{|throws\b))"),
         ("variable", IN_TYPE, rf"{JAVA_MEMBER}{JAVA_TYPE} {NAME}(?= ?[=;])"),
     ],
 }
 TYPE_KINDS = frozenset({"class", "interface", "enum", "record", "struct", "trait", "impl", "variable", "exports"})
 MODULE_KINDS = frozenset({"module", "namespace", "group"})
+MAX_NESTING = 20  # deeper definitions come from unclosed braces, and their names would grow without end
 UNLISTED_KINDS = frozenset({"impl", "exports", "group"})  # they hold definitions and are none themselves
-KEYWORDS = frozenset(
-    [
-        "if",
-        "for",
-        "while",
-        "switch",
-        "catch",
-        "return",
-        "function",
-        "func",
-        "fn",
-        "super",
-        "typeof",
-        "await",
-        "synchronized",
-    ]
-)
+KEYWORD = re.compile("if|for|while|switch|catch|return|function|func|fn|super|typeof|await|synchronized")
 
 CALL = re.compile(
     rf"(?<![\w$])(?:(?P<receiver>(?:[\w$]+(?:[?!]?\.|::)){{1,8}})|(?P<chained>\.|::))?#?{NAME}"
@@ -102,6 +87,7 @@ CALL = re.compile(
 ELEMENT = re.compile(r"(?<![\w$])<(?P<receiver>(?:\w+\.)*)(?P<chained>)(?P<name>[A-Z]\w*)(?=[\s/>])")  # JSX
 BOUNDARY = re.compile(r"[(\[{;\n}\])]|,(?=[ \t]*\n)")
 CONTINUED = re.compile(r"(?:(?<=[=|&+?:.])|(?<==>))\n|\s{1,200}(?:[.?:|&+{]|=>|extends\b|implements\b)")
+OPEN_ANGLE, CLOSE_ANGLE = re.compile(r"(?<=\w)<(?![<=])"), re.compile(r"(?<![=-])>")
 RETURN_TYPE = re.compile(r"(?:[:<|&]|\b(?:interface|struct)(?!\s))\s*\Z")
 
 
@@ -132,7 +118,7 @@ def _definitions(source: Source) -> Iterator[Definition]:
     for kind, place, pattern in DEFINITIONS[source.language]:
         for match in re.finditer(pattern, source.code, re.MULTILINE):
             found = match.groupdict()
-            if found["name"] not in KEYWORDS:
+            if place != IN_TYPE or not KEYWORD.fullmatch(found["name"]):
                 name = ".".join(filter(None, [found.get("owner"), found["name"]]))
                 yield Definition(match.start("name"), name, found.get("kind", kind), place)
 
@@ -144,7 +130,9 @@ def _symbols(source: Source) -> Iterator[tuple[int, Symbol]]:
         while position > scopes[-1].end:
             scopes.pop()
         scope = scopes[-1]
-        if position == taken or not _belongs(place, scope, direct=source.opener(position) == scope.body):
+        if position == taken or len(scopes) > MAX_NESTING:
+            continue
+        if not _belongs(place, scope, direct=source.opener(position) == scope.body):
             continue
         if kind == "function" and ("." in name or scope.prefix and scope.kind in TYPE_KINDS):
             kind = "method"
@@ -162,27 +150,28 @@ def _belongs(place: str, scope: Scope, direct: bool) -> bool:
 
 def _extent(source: Source, position: int, kind: str) -> tuple[int, int]:
     """Where the body of the definition at a position opens, and where the definition ends."""
-    code, body, start = source.code, position, position
+    code, body, start, angles = source.code, position, position, 0
     ends_with_line = source.language in ("javascript", "go")
     while boundary := BOUNDARY.search(code, position):
         mark, at = boundary[0], boundary.start()
+        if source.language == "javascript" and kind != "variable":  # type arguments may hold braces and line breaks
+            angles += len(OPEN_ANGLE.findall(code, position, at)) - len(CLOSE_ANGLE.findall(code, position, at))
         if mark in "([{":
-            position = source.closer.get(at, len(code) - 1)
+            is_type = angles > 0 or RETURN_TYPE.search(code, max(start, at - len("interface ")), at)
             body = at if mark == "{" or kind == "group" else body
-            if mark == "{" and kind != "variable" and not RETURN_TYPE.search(code, max(start, at - 12), at):
-                return body, position
-        elif mark in ";}])" or ends_with_line and not CONTINUED.match(code, at):
+            at = source.closer.get(at, len(code) - 1)
+            if mark == "{" and kind != "variable" and not is_type:
+                return body, at
+        elif mark in ";}])" or ends_with_line and angles <= 0 and not CONTINUED.match(code, at):
             return body, at
-        else:
-            position = at
-        position += 1
+        position = at + 1
     return body, len(code.rstrip()) - 1
 
 
 def _calls(source: Source) -> Iterator[tuple[int, Call]]:
     for pattern in (CALL, ELEMENT) if source.language == "javascript" else (CALL,):
         for match in pattern.finditer(source.code):
-            if match["name"] not in KEYWORDS:
+            if not KEYWORD.fullmatch(match["name"]):
                 dotted = ".".join(re.findall(r"[\w$]+", match["receiver"] or ""))
                 position = match.start("name")
                 yield position, Call(source.line(position), EXPRESSION if match["chained"] else dotted, match["name"])

@@ -24,7 +24,7 @@ class Cache:
     def __init__(self, root: Path) -> None:
         folder = _private_folder()
         self.file = folder / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.index" if folder else None
-        sources = sorted(Path(__file__).parent.glob("code_*.py"))
+        sources = sorted(Path(__file__).parent.glob("*.py"))
         self.version = zlib.crc32(b"".join([sys.version.encode(), *map(Path.read_bytes, sources)]))
 
     def load(self) -> sqlite3.Connection | None:

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from code_index import Index
-from code_links import language_of
-from code_outline import Symbol
-from code_question import Concept, concepts_in
-from code_terms import WORD, count_terms, word_terms
+from codebase.index import Index
+from codebase.links import language_of
+from codebase.outline import Symbol
+from codebase.question import Concept, concepts_in
+from codebase.terms import WORD, count_terms, word_terms
 
 # What one occurrence of a term is worth in each place, against one in the body of a file of average length.
 NAME_WORTH, HEAD_WORTH = 2.0, 3.0
@@ -22,7 +22,7 @@ FILE_NAME_WORTH, FOLDER_WORTH = 0.6, 0.3  # added after saturation, where a body
 PASSAGE_WORTH, SYMBOL_WORTH = 0.7, 0.3  # for terms that stand together in a few lines, or in one name
 PASSAGE_LINES = 3
 IMPORTER_WORTH = 0.03  # for each doubling of the files that import one
-SIDELINE_WORTH = 0.6  # tests, examples and text that is no code, unless the question asks for them
+SIDELINE_WORTH = 0.4  # tests, examples and text that is no code, unless the question asks for them
 FILES_TO_READ = 20
 
 TEST_PATH = re.compile(r"(?:^|[/_.])(?:tests?|specs?|testdata|fixtures)[/_.]|Tests?\.java$")
@@ -107,7 +107,7 @@ class Search:
         number = max(range(start, start + PASSAGE_LINES), key=lambda near: self._cover(found.get(near, ())))
         named = {symbol: self._cover([symbol.short_name]) for symbol in self.index.symbols(path)}
         fitting = [symbol for symbol in named if named[symbol]]
-        fitting.sort(key=lambda symbol: (-named[symbol] - self._inside(symbol, passages), symbol.first - symbol.last))
+        fitting.sort(key=lambda symbol: (-named[symbol] - self._inside(symbol, passages), symbol.last - symbol.first))
         together = PASSAGE_WORTH * passages.get(start, 0) + SYMBOL_WORTH * max(named.values(), default=0)
         score = self.score(path) + together * self._prior(path)
         return Hit(path, score, fitting, number, lines[number - 1].strip() if number else "")

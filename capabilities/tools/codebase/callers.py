@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from code_index import Index
-from code_links import Link, language_of
-from code_outline import CALLABLE_KINDS, EVERYTHING, Call, Symbol, symbol_at
+from codebase.index import Index
+from codebase.links import Link, language_of
+from codebase.outline import CALLABLE_KINDS, EVERYTHING, Call, Symbol, symbol_at
+from codebase.terms import word_terms
 
 SELF = frozenset({"self", "cls", "this", "Self"})
+MAX_FILES_READ = 200  # for the mentions of one name, nearest files first
 MAX_DOTS = 6  # imports that go in a circle can lengthen a name for ever
 
 
@@ -18,7 +21,7 @@ class Caller(NamedTuple):
     path: str
     line: int
     symbol: str  # the one that makes the call, or "" at the top of a file
-    certain: bool  # false when only a method's name ties the call to it
+    certain: bool  # false when only its name ties the call to it
 
 
 class Callers:
@@ -40,18 +43,36 @@ class Callers:
         if symbol.kind not in CALLABLE_KINDS and "." in symbol.name:
             return []
         names = {symbol.short_name, *self._aliases.get(symbol.name, ())}
-        by_name = symbol.kind == "method" and not symbol.short_name.startswith("__")
-        unique = by_name and len(self.index.definitions(symbol.short_name)) == 1
+        namesakes = {
+            (path, other.name)
+            for path, other in self.index.definitions(symbol.short_name)
+            if other.kind in CALLABLE_KINDS
+        }
         found = set()
         for path, call in (entry for name in names for entry in self._calls_named(name)):
-            if meant := self._callee(path, call):
-                if meant != (self.path, symbol.name):
-                    continue
-            elif not (by_name and (unique or self._is_near(path)) and self._may_be_method(path, call)):
-                continue
-            caller = symbol_at(self.index.symbols(path), call.line)
-            found.add(Caller(path, call.line, caller.name if caller else "", certain=bool(meant)))
+            meant = self._callee(path, call)
+            if (
+                meant == (self.path, symbol.name)
+                or not meant
+                and self._may_mean(path, call, symbol, len(namesakes) == 1)
+            ):
+                found.add(self._caller(path, call.line, certain=bool(meant)))
         return sorted(found)
+
+    def mentions(self, symbol: Symbol) -> list[Caller]:
+        """The other lines that hold the symbol's name: the only trace of a constant, a type or a callback in use."""
+        name = re.compile(rf"(?<![\w$]){re.escape(symbol.short_name)}(?![\w$])")
+        holders = [posting.path for term in word_terms(symbol.short_name)[-1:] for posting in self.index.postings(term)]
+        return [
+            self._caller(path, number, certain=True)
+            for path in sorted(holders, key=lambda path: not self._is_near(path))[:MAX_FILES_READ]
+            for number, line in enumerate(self.index.lines(path), 1)
+            if symbol.short_name in line and name.search(line) and (path, number) != (self.path, symbol.first)
+        ]
+
+    def _caller(self, path: str, line: int, certain: bool) -> Caller:
+        symbol = symbol_at(self.index.symbols(path), line)
+        return Caller(path, line, symbol.name if symbol else "", certain)
 
     def _calls_named(self, name: str) -> list[tuple[str, Call]]:
         if name not in self._calls:
@@ -96,11 +117,16 @@ class Callers:
             return self._meaning(link.target, wanted)
         return self._meaning(link.target, wanted) or self._meaning(link.target, f"default.{wanted}".rstrip("."))
 
-    def _may_be_method(self, path: str, call: Call) -> bool:
-        """False for `os.path.join()`, whose receiver comes from outside the project, and for a plain function."""
-        if not call.receiver:
-            return language_of(path) == "java"
-        return not any(not link.target and _starts_with(call.receiver, link.local) for link in self.index.links(path))
+    def _may_mean(self, path: str, call: Call, symbol: Symbol, unique: bool) -> bool:
+        """Whether a call that could not be followed is worth showing for its name alone."""
+        language, dotted = language_of(path), f"{call.receiver}.{call.name}".lstrip(".")
+        imports = [link for link in self.index.links(path) if _starts_with(dotted, link.local)]
+        from_project = any(link.target for link in imports)
+        if symbol.kind != "method":  # behind a lazy re-export, or a package alias that only the build knows
+            return unique and (from_project or not call.receiver and language != "python")
+        if symbol.short_name.startswith("__") or imports and not from_project:  # such as `os.path.join()`
+            return False
+        return (bool(call.receiver) or language == "java") and (unique or self._is_near(path))
 
     def _is_near(self, path: str) -> bool:
         return path == self.path or path in self.importers or self._same_package(path)

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from code_cache import Cache
-from code_links import Link, Linker, language_of
-from code_outline import Call, Import, Outline, Symbol
-from code_terms import count_terms
-from project_files import Listing, list_project
+from codebase.cache import Cache
+from codebase.links import Link, Linker, language_of
+from codebase.outline import Call, Import, Outline, Symbol
+from codebase.project_files import Listing, list_project
+from codebase.terms import count_terms
 from script import ToolError
 from textio import SAMPLE_BYTES, binary_kind, decode
 
@@ -204,12 +204,12 @@ def _outline(text: str, language: str) -> Outline:
     if not language:
         return Outline([], [], [])
     if language == "python":
-        from code_python import outline_python
+        from codebase.outline_python import outline_python
 
         return outline_python(text)
     if len(text) > MAX_MEAN_LINE * (text.count("\n") + 2):
         raise ToolError("minified")
-    from code_patterns import outline_by_patterns
+    from codebase.outline_patterns import outline_by_patterns
 
     return outline_by_patterns(text, language)
 

@@ -42,9 +42,9 @@ def parse_rules(text: str, base: str = "") -> list[Rule]:
         negated, folders_only = pattern.startswith("!"), pattern.endswith("/")
         pattern = pattern.removeprefix("!").removesuffix("/")
         anchored = "/" in pattern
-        globs = pattern.removeprefix("/").split("/")
+        globs = _split(pattern.removeprefix("/"))
         try:
-            parts = tuple(None if anchored and glob == "**" else _compile(glob) for glob in globs)
+            parts = tuple(None if anchored and glob == ["**"] else _compile(glob) for glob in globs)
         except (re.error, KeyError):
             continue
         rules.append(Rule(base, parts, anchored, folders_only, negated))
@@ -74,10 +74,21 @@ def _matches(rule: Rule, names: list[str]) -> bool:
     return len(names) in reached
 
 
-def _compile(glob: str) -> re.Pattern[str]:
+def _split(pattern: str) -> list[list[str]]:
+    """The pieces of each name's glob. A slash inside brackets divides nothing."""
+    globs: list[list[str]] = [[]]
+    for piece in GLOB_PIECE.findall(pattern):
+        if piece == "/":
+            globs.append([])
+        else:
+            globs[-1].append(piece)
+    return globs
+
+
+def _compile(glob: list[str]) -> re.Pattern[str]:
     """A glob for one name. The runs between stars are matched atomically, so no pattern can backtrack for long."""
     runs = [""]
-    for piece in GLOB_PIECE.findall(glob):
+    for piece in glob:
         if piece.startswith("*"):
             runs.append("")
         else:

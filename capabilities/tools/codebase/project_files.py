@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from gitignore import Rule, is_ignored, parse_rules
+from codebase.gitignore import Rule, is_ignored, parse_rules
 from guards import is_secret
 from script import ToolError
 from textio import read_text

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from code_outline import EVERYTHING, Call, Import, Symbol
-from code_source import Source
+from codebase.outline import EVERYTHING, Call, Import, Symbol
+from codebase.source import Source
 
 MODULE = r'"(?P<module> {1,500})"'  # a blanked string
 SCRIPT_IMPORTS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from code_terms import WORD, count_terms, stem, word_terms
+from codebase.terms import WORD, count_terms, stem, word_terms
 from textio import fold
 
 FILLER = frozenset(
@@ -24,6 +24,7 @@ ASKING = frozenset(
 ASKING_WEIGHT = 0.2
 ABBREVIATION_WEIGHT = 0.5  # "config" for "configuration"
 SHORTEST_ABBREVIATION = 3
+COMPOUND_WEIGHT = 0.5  # two words written as one, on top of what each is worth
 MAX_WORDS = 40  # more than any question has; it bounds the work for a pasted page
 
 NAME = r"[^\W\d][\w$]*(?:(?:\.|::|#)[^\W\d][\w$]*)*"
@@ -48,16 +49,16 @@ class Concept(NamedTuple):
 
 
 def concepts_in(question: str) -> list[Concept]:
-    words = WORD.findall(question)[:MAX_WORDS]
-    words = [word for word in words if fold(word) not in FILLER] or words
+    written = WORD.findall(question)[:MAX_WORDS]
+    words = [word for word in written if fold(word) not in FILLER] or written
     concepts: dict[str, Concept] = {}
     for word in words:
         for term in word_terms(word):
             shorter = {term[:length]: ABBREVIATION_WEIGHT for length in range(SHORTEST_ABBREVIATION, len(term) - 1)}
             concepts[term] = Concept(ASKING_WEIGHT if term in ASKING else 1.0, {**shorter, term: 1.0})
-    for first, second in zip(words, words[1:]):  # "thread pool" may be written ThreadPool
+    for first, second in zip(written, written[1:]):  # "thread pool" may be written ThreadPool
         joined = stem(fold(first + second))
-        concepts.setdefault(joined, Concept(1.0, {joined: 1.0}))
+        concepts.setdefault(joined, Concept(COMPOUND_WEIGHT, {joined: 1.0}))
     return list(concepts.values())
 
 

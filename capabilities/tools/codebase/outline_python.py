@@ -6,7 +6,7 @@ import ast
 import warnings
 from collections.abc import Iterator
 
-from code_outline import EXPRESSION, Call, Import, Outline, Symbol
+from codebase.outline import EXPRESSION, Call, Import, Outline, Symbol
 from script import ToolError
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from code_outline import EVERYTHING, Import
+from codebase.outline import EVERYTHING, Import
+from script import ToolError
+from textio import read_text
 
 SCRIPT_ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 LANGUAGES = {".py": "python", ".pyi": "python", ".go": "go", ".rs": "rust", ".java": "java"}
@@ -103,8 +105,8 @@ class Linker:
     def _go_modules(self) -> Iterator[tuple[str, str]]:
         for path in self.by_name.get("go.mod", []):
             try:
-                settings = (self.root / path).read_text("utf-8-sig", "replace")
-            except OSError:
+                settings = read_text(self.root / path)
+            except (ToolError, OSError):
                 continue  # the index reports it
             if match := re.search(r'^module\s+"?([^\s"]+)', settings, re.MULTILINE):
                 yield match[1], posixpath.dirname(path)

@@ -1,0 +1,8 @@
+"""What code_navigator.py and notebook.py know about the project in the working folder.
+
+Listing:    project_files, gitignore
+Outlining:  outline (the records), outline_python, outline_patterns, import_patterns, source
+Indexing:   index, cache, terms, links
+Answering:  find (with question and rank), describe, callers, report
+Notes:      notes
+"""
