@@ -6,9 +6,10 @@ import re
 
 import pytest
 
-import field_search
-from check_fields import Checker, check_all
+from claims import search
+from claims.checker import Checker, check_all
 from harness import run_script
+from scripted_models import assert_cut_from
 
 PAGE = """Prices for 2012
 osaka-3 | $0.0873 per GB
@@ -43,13 +44,6 @@ def verdict(result):
     checks = {item["check"] for item in result["evidence"]}
     assert bool(result["unverified"]) == ("located" in checks)
     return next(level for level in ("located", "inferred", "quoted") if level in checks)
-
-
-def assert_cut_from(raw, evidence):
-    first, _, last = evidence["lines"].partition("-")
-    lines = "\n".join(raw.split("\n")[int(first) - 1 : int(last or first)])
-    assert re.search(".*".join(map(re.escape, evidence["text"].split("…"))), lines, re.DOTALL), evidence
-    assert len(evidence["text"]) <= field_search.EVIDENCE + 3
 
 
 def test_the_script_returns_typed_values_with_their_lines(tmp_path):
@@ -298,8 +292,8 @@ def test_a_summary_goes_with_a_dropped_field_or_a_number_of_its_own(check):
 
 
 def test_a_quote_across_two_blocks_is_found_with_its_true_line(check, monkeypatch):
-    monkeypatch.setattr(field_search, "BLOCK", 700)
-    monkeypatch.setattr(field_search, "MARGIN", 300)
+    monkeypatch.setattr(search, "BLOCK", 700)
+    monkeypatch.setattr(search, "MARGIN", 300)
     raw = "".join(f"café {n} costs {n}.25\n" for n in range(1, 200))
     for n in range(1, 200):
         for given in (claim(f"café {n} costs {n}.25", n + 0.25), n + 0.25):
@@ -343,4 +337,5 @@ def test_random_claims_never_crash_and_never_yield_evidence_that_the_file_lacks(
         levels.add(verdict(result))
         for evidence in result["evidence"]:
             assert_cut_from(raw, evidence)
+            assert len(evidence["text"]) <= search.EVIDENCE + 3
     assert levels == {"quoted", "inferred", "located", "dropped", "absent"}

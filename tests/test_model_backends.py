@@ -9,8 +9,8 @@ import time
 import pytest
 
 import ask_model
-import model_apis
-import model_http
+from backends import apis, transport
+from backends.turn import Turn
 from harness import is_alive, run_script
 from scripted_models import Raw, Say, ScriptedProgram, scripted_api
 
@@ -68,8 +68,8 @@ def test_a_local_server_needs_no_key_and_is_reached_without_the_proxy(api, ask):
 
 
 def test_only_this_machine_counts_as_loopback():
-    assert all(map(model_http.is_loopback, ["localhost", "a.localhost", "127.0.0.2", "::1", "0.0.0.0"]))
-    assert not any(map(model_http.is_loopback, ["localhost.example.com", "127.0.0.1.example.com", "192.0.2.1"]))
+    assert all(map(transport.is_loopback, ["localhost", "a.localhost", "127.0.0.2", "::1", "0.0.0.0"]))
+    assert not any(map(transport.is_loopback, ["localhost.example.com", "127.0.0.1.example.com", "192.0.2.1"]))
 
 
 @pytest.mark.parametrize(
@@ -87,12 +87,12 @@ def test_only_this_machine_counts_as_loopback():
     ],
 )
 def test_a_base_address_may_be_written_in_the_usual_ways(backend, url, address):
-    assert model_apis.APIS[backend].address(url) == address
+    assert apis.APIS[backend].address(url) == address
 
 
 def test_ollama_is_found_through_its_own_variable(api, ask):
     assert ask("ollama:scripted", env={"OLLAMA_HOST": api.play("hi").url[len("http://") : -len("/v1")]})["text"] == "hi"
-    assert list(map(model_apis.ollama_base, ["", ":1", "h"])) == [
+    assert list(map(apis.ollama_base, ["", ":1", "h"])) == [
         "http://127.0.0.1:11434",
         "http://127.0.0.1:1",
         "http://h:11434",
@@ -107,7 +107,7 @@ def test_strict_mode_is_asked_for_only_where_the_schema_qualifies(api, ask):
 
 
 def test_the_output_limit_goes_by_the_name_that_the_server_takes(api, ask):
-    official = model_apis.openai_request(ask_model.Turn("m", model_apis.APIS["openai"].address(""), max_output=9))
+    official = apis.openai_request(Turn("m", apis.APIS["openai"].address(""), max_output=9))
     assert official["max_completion_tokens"] == 9
     api.play(error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), "hi")
     assert ask("openai:scripted", api.url)["text"] == "hi"
@@ -189,8 +189,8 @@ def test_a_busy_api_is_asked_again_no_sooner_than_it_says(api, ask):
 
 
 def test_a_wait_may_be_given_as_a_date():
-    assert 50 < model_http.asked_wait({"Retry-After": email.utils.formatdate(time.time() + 90, usegmt=True)}) <= 90
-    assert [model_http.asked_wait({"Retry-After": text}) for text in ("soon", "-1", "nan", "")] == [None] * 4
+    assert 50 < transport.asked_wait({"Retry-After": email.utils.formatdate(time.time() + 90, usegmt=True)}) <= 90
+    assert [transport.asked_wait({"Retry-After": text}) for text in ("soon", "-1", "nan", "")] == [None] * 4
 
 
 @pytest.mark.parametrize("status", [302, 307])

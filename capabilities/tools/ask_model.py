@@ -14,7 +14,7 @@ import time
 from numbers import Real
 from typing import Any, Protocol
 
-from model_turn import Answer, ModelError, SchemaRefusedError, Turn, excerpt, hide_keys, parse_json
+from backends.turn import Answer, ModelError, SchemaRefusedError, Turn, excerpt, hide_keys, parse_json
 from script import ToolError, run
 
 PROGRAM_NAMES = ("claude", "llm", "command")
@@ -36,11 +36,11 @@ def choose(spec: str, url: str) -> tuple[Backend, Turn]:
     turn = Turn(name.strip(), url.strip())
     backend: Backend
     if kind in PROGRAM_NAMES:
-        from model_programs import PROGRAMS
+        from backends.programs import PROGRAMS
 
         backend = PROGRAMS[kind]
     else:
-        from model_apis import APIS
+        from backends.apis import APIS
 
         if kind not in APIS:
             choices = ", ".join(f"{known}:" for known in (*APIS, *PROGRAM_NAMES))

@@ -8,8 +8,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from model_http import HttpError, post
-from model_turn import ABOUT_KEYS, Answer, ModelError, SchemaRefusedError, Turn, count, count_with_cache, dig, excerpt
+from backends.transport import HttpError, post
+from backends.turn import (
+    ABOUT_KEYS,
+    Answer,
+    ModelError,
+    SchemaRefusedError,
+    Turn,
+    count,
+    count_with_cache,
+    dig,
+    excerpt,
+)
 
 ANTHROPIC_VERSION = "2026-10-21"
 OLLAMA_PORT = 11434

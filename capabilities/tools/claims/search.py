@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple, Union
 
-from field_numbers import UNSPACED, digits_pattern, numbers_in
+from claims.numerals import UNSPACED, digits_pattern, numbers_in
 
 BLOCK = 1 << 20  # characters searched at a time
 MARGIN = 1 << 16  # characters of the blocks on either side, so that a match across two blocks is seen whole

@@ -14,7 +14,7 @@ from email.message import Message
 from typing import Any
 from urllib.parse import urlsplit
 
-from model_turn import MAX_REPLY_BYTES, ModelError, Turn, dig, excerpt, parse_json, timed_out
+from backends.turn import MAX_REPLY_BYTES, ModelError, Turn, dig, excerpt, parse_json, timed_out
 
 BACKOFF_SECONDS = (0.5, 1.0, 2.0)  # one retry each; a wait that the server names replaces the figure
 ABOUT_SCHEMAS = re.compile(r"schema|grammar|response_format|output_config|structured output", re.IGNORECASE)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from field_numbers import parse_number
+from claims.numerals import parse_number
 
 ABSENT = re.compile(
     r"(?:null|nil|none|n/a|n\.a|undefined|unknown|missing|no (?:answer|data|information|value)"

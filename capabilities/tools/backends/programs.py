@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from model_turn import (
+from backends.turn import (
     ABOUT_KEYS,
     MAX_QUOTED,
     MAX_REPLY_BYTES,
