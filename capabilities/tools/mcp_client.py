@@ -13,7 +13,7 @@ import socket
 import sys
 from pathlib import Path
 
-from mcp_errors import Broken, Json, Unreachable
+from mcp_link.errors import Broken, Json, Unreachable
 from script import ToolError, run
 
 
@@ -51,7 +51,7 @@ def main() -> None:
         call.add_argument(name)
     options = parser.parse_args()
     if options.verb == "hold":
-        from mcp_holder import hold
+        from mcp_link.holder import hold
 
         hold(options.config)
         return

@@ -12,12 +12,12 @@ import threading
 from collections.abc import Callable
 from typing import IO
 
-from mcp_config import Target
-from mcp_errors import Broken, Json, McpError, Unreachable
+from mcp_link.config import Target
+from mcp_link.errors import Broken, Json, McpError, Unreachable
 
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024  # the most that any tool may print
 STDERR_TAIL_BYTES = 4096  # kept whole enough to find secrets in; less is shown
-STDERR_SHOWN = 400  # a failure's cause is at the end, and the reply is small
+STDERR_SHOWN = 240  # a failure's cause is at the end, and the reply is small
 GRACE_SECONDS = 0.4  # twice this must fit in the two seconds that Waterline has to exit
 
 Receiver = Callable[["Json | McpError"], None]

@@ -19,16 +19,16 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from mcp_config import Target, read_own_config, resolve
-from mcp_errors import Broken, Expired, Json, McpError, Unreachable
-from mcp_results import result_text
-from mcp_session import Session
-from mcp_stdio import in_background
+from mcp_link.config import Target, read_own_config, resolve
+from mcp_link.errors import Broken, Expired, Json, McpError, Unreachable
+from mcp_link.results import result_text
+from mcp_link.session import Session
+from mcp_link.stdio import in_background
 from script import ToolError
 
 STOP_SECONDS = 1.0  # Waterline waits a little longer than this for us, and has two seconds to exit
 MAX_SOCKET_FOLDER = 70  # the whole path of a Unix socket must fit in about 100 bytes
-ERROR_SHOWN = 400  # a tool's error begins with its cause; the whole of a longer one is kept as output
+ERROR_SHOWN = 390  # a tool's error begins with its cause; the whole of a longer one is kept as output
 BACKLOG = 128  # above the number of calls that can run at once
 
 

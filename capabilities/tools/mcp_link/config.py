@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from mcp_errors import Json, Unreachable
+from mcp_link.errors import Json, Unreachable
 from script import ToolError
 from textio import read_text
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 
-from mcp_errors import Json
+from mcp_link.errors import Json
 from textio import SAMPLE_BYTES, binary_kind, decode
 
 

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from mcp_config import BRIDGE, OLD_TRANSPORT, Target
-from mcp_errors import Broken, Expired, Json, McpError, Rejected, Unreachable
-from mcp_stdio import GRACE_SECONDS, MAX_MESSAGE_BYTES, Receiver, in_background, messages_in
+from mcp_link.config import BRIDGE, OLD_TRANSPORT, Target
+from mcp_link.errors import Broken, Expired, Json, McpError, Rejected, Unreachable
+from mcp_link.stdio import GRACE_SECONDS, MAX_MESSAGE_BYTES, Receiver, in_background, messages_in
 
 CONNECT_SECONDS = 20  # once connected there is no limit here: the runner's timeout ends a call
 NOTIFY_SECONDS = 5  # a notification is waited for only to keep messages in order

@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mcp_config import Target
-from mcp_errors import Abandoned, Broken, Json, McpError, Refused, Rejected, Unreachable
-from mcp_http import HttpTransport
-from mcp_stdio import StdioTransport
+from mcp_link.config import Target
+from mcp_link.errors import Abandoned, Broken, Json, McpError, Refused, Rejected, Unreachable
+from mcp_link.stdio import StdioTransport
+from mcp_link.streamable import HttpTransport
 
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 CLIENT = {"name": "waterline", "version": "1"}

@@ -1,0 +1,59 @@
+"""The outside programs that `.ci/install-peers FOLDER` installs, and the six reference servers as a host's config."""
+
+import http.server
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import clean_env
+
+PEERS = Path(os.environ.get("WATERLINE_TEST_PEERS") or "WATERLINE_TEST_PEERS is not set").absolute()
+HAVE_PEERS = bool(os.environ.get("WATERLINE_TEST_PEERS") or os.environ.get("CI") == "true")  # CI may never skip
+HOW_TO_GET_PEERS = "run .ci/install-peers FOLDER, and set WATERLINE_TEST_PEERS to that folder"
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+class Page(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404 if self.path == "/robots.txt" else 200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        rows = "".join(f"<p>Berth {number} is {number * 3} metres long.</p>" for number in range(200))
+        self.wfile.write(f"<html><title>Harbour</title><h1>High tide is at 06:42</h1>{rows}</html>".encode())
+
+
+def peers_env(home):
+    return clean_env(home, PATH=f"{PEERS / 'bin'}:/usr/bin:/bin")
+
+
+def make_project(root):
+    """A few files in a repository with one commit."""
+    (root / "docs").mkdir()
+    for name in ("notes.txt", "todo.txt", "draft.txt", "docs/guide.md"):
+        (root / name).write_text(f"This is {name}. The mooring fee is 18 euros.\n")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Record the mooring fee"]):
+        subprocess.run([*git, *words], cwd=root, env=clean_env(root), check=True)
+
+
+def reference_config(folder, root):
+    """Write a host's config file that names the six servers, and give its path."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    launch = {"executablePath": chromium, "headless": True, "args": QUIET_BROWSER, "chromiumSandbox": os.geteuid() != 0}
+    browser = {"browser": {"browserName": "chromium", "isolated": True, "launchOptions": launch}}
+    (folder / "playwright.json").write_text(json.dumps({**browser, "outputDir": str(folder / "playwright")}))
+    commands = {
+        "everything": ["mcp-server-everything"],
+        "filesystem": ["mcp-server-filesystem", str(root)],
+        "playwright": ["playwright-mcp", "--config", str(folder / "playwright.json")],
+        "git": ["mcp-server-git"],
+        "time": ["mcp-server-time"],
+        "fetch": ["mcp-server-fetch"],
+    }
+    env = {"PATH": peers_env(folder)["PATH"]}
+    servers = {name: {"command": program, "args": args, "env": env} for name, (program, *args) in commands.items()}
+    servers["fetch"]["env"] = {"PATH": str(PEERS / "python/bin")}  # if it finds Node, it runs `npm install`
+    (folder / "reference.json").write_text(json.dumps({"mcpServers": servers}))
+    return folder / "reference.json"
