@@ -128,6 +128,13 @@ def test_all_callers_and_importers_are_given_however_many(project):
     assert [output.count(f"use{n}.py") for n in range(20)] == [2] * 20
 
 
+def test_a_long_outline_begins_with_its_top_level(project):
+    write_files(
+        project.root, {"long.py": "class A:\n" + "".join(f"    def m{n}(): ...\n" for n in range(10)) + "def f(): ..."}
+    )
+    assert project.lines("describe", "long.py")[2] == "each top-level class and function: A 1-11, f 12"
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [(("find", " ?"), "no words"), (("describe", "nope.py"), "not a file"), (("describe", ".env"), "secrets")],
@@ -228,3 +235,4 @@ def test_a_definition_comes_up_even_among_hundreds_of_callers(project, waterline
     for goal in ("where is add_tax defined", "who calls add_tax"):
         reply = server.delegate(goal, capability="code-navigator")
         assert "shop/tax.py:4-5 defines function add_tax | calls to it: 201" in evidence_text(reply)
+        assert server.raw(reply["handle"]).count(b"top level (2)") == 200

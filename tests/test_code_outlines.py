@@ -44,7 +44,7 @@ import { round } from "./util/index.js"
 // function commented() {
 const BRACE = /[{"]/
 export interface Rate { value: number }
-export const addTax = (price: number): number =>
+export const addTax = (price: number): number => // in cents
   round(price)
 export default class Table<
   T extends { id: string },

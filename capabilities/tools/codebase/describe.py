@@ -9,21 +9,23 @@ from pathlib import Path
 from codebase.callers import Callers
 from codebase.index import Index, index_one_file, open_index
 from codebase.links import language_of
+from codebase.outline import Symbol
 from codebase.report import (
     LEGEND,
     NoteLines,
-    caller_lines,
     imported_by,
     importers_of,
     in_order,
     problem_lines,
     site,
+    sites_by_file,
     some,
     span,
 )
 from guards import is_secret
 from script import ToolError
 
+SHORT_OUTLINE = 10  # about as many symbols, with their callers, as fit in a reply
 CALLERS_ON_A_LINE, IMPORTERS_ON_A_LINE = 3, 8  # the rest follow the outline, which must not be pushed out of the reply
 
 
@@ -52,10 +54,19 @@ def describe_file(project: Index, file: Path) -> Iterator[str]:
         yield "It is ignored or outside the project, so importers and callers in other files are not known."
     elif language_of(key):
         yield imported_by(index, key, IMPORTERS_ON_A_LINE)
+    yield from contents_lines(symbols)
     yield from outline_lines(index, key)
     if rest := importers_of(index, key)[IMPORTERS_ON_A_LINE:]:
         yield "also imported by " + ", ".join(rest)
     yield from problem_lines({other: why for other, why in project.problems.items() if other != path}, None)
+
+
+def contents_lines(symbols: list[Symbol]) -> Iterator[str]:
+    """The top level at a glance, for an outline that is too long to come up whole."""
+    listed = [symbol for symbol in symbols if symbol.kind != "variable"]
+    top = [symbol for symbol in listed if "." not in symbol.name] if len(listed) > SHORT_OUTLINE else []
+    if kinds := " and ".join(sorted({symbol.kind for symbol in top})):
+        yield f"each top-level {kinds}: " + ", ".join(f"{symbol.name} {span(symbol)}" for symbol in top)
 
 
 def outline_lines(index: Index, path: str) -> Iterator[str]:
@@ -72,7 +83,8 @@ def outline_lines(index: Index, path: str) -> Iterator[str]:
     if variables:
         yield "variables: " + ", ".join(f"{symbol.name} {span(symbol)}" for symbol in variables)
     for symbol, found in callers.items():
-        yield from caller_lines(f"calls {symbol.name}", found[CALLERS_ON_A_LINE:])
+        for caller_path, rest in sites_by_file(found[CALLERS_ON_A_LINE:]):
+            yield f"{caller_path} calls {symbol.name}: {rest}"
 
 
 def describe_folder(index: Index, folder: Path) -> Iterator[str]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
 
-from codebase.callers import Callers
+from codebase.callers import Caller, Callers
 from codebase.index import Index
 from codebase.links import language_of
 from codebase.outline import Symbol, symbol_at
@@ -15,16 +14,17 @@ from codebase.rank import Hit, Search, is_test
 from codebase.report import (
     LEGEND,
     NoteLines,
-    caller_lines,
     cut,
     imported_by,
     problem_lines,
+    sites_by_file,
     some,
     span,
 )
 from tokens import estimate_tokens
 
 REPLY_TOKENS = 390  # a search that prints no more than this reaches the host whole, and in our order
+LINE_TOKENS = 4  # for the number that a line gets when it comes up as a passage
 SHOWN_FILES, NAMED_FILES = 5, 5  # with their evidence; then by name alone
 SHOWN_DEFINITIONS, FILES_AFTER_A_DEFINITION = 5, 2
 SHOWN_SYMBOLS, SHOWN_PROBLEMS, LINE_CHARACTERS = 2, 2, 90  # on one line
@@ -35,7 +35,7 @@ def find_files(index: Index, question: str) -> list[str]:
     search, notes = Search(index, question), NoteLines(index.root)
     defined = list(dict.fromkeys(found for name in names_in(question) for found in definitions_of(index, name)))
     defined.sort(key=lambda found: (is_test(found[0]), found[1].kind == "variable", -search.score(found[0]), found))
-    lines, named = list(definition_lines(index, notes, defined)), named_files(index, question)
+    lines, named = definition_lines(index, notes, defined), named_files(index, question)
     covered = {*named, *(path for path, _ in defined[:SHOWN_DEFINITIONS])}
     hits = [*map(search.read, named), *(hit for hit in search.best() if hit.path not in covered)]
     if not lines and not hits:
@@ -62,25 +62,45 @@ def definitions_of(index: Index, name: str) -> list[tuple[str, Symbol]]:
     return whole if owners and whole else exact
 
 
-def definition_lines(index: Index, notes: NoteLines, defined: list[tuple[str, Symbol]]) -> Iterator[str]:
+def definition_lines(index: Index, notes: NoteLines, defined: list[tuple[str, Symbol]]) -> list[str]:
     """Each definition, then all its callers or, if it has none, the lines that name it."""
-    uses: list[str] = []
-    uncertain = False
+    lines: list[str] = []
+    uses: list[tuple[str, list[Caller]]] = []
     for path, symbol in defined[:SHOWN_DEFINITIONS]:
         finder = Callers(index, path)
         callers = finder.of(symbol)
         found = callers or finder.mentions(symbol)
         count = f"calls to it: {len(found)}" if callers else f"no calls found; lines that name it: {len(found)}"
-        yield f"{path}:{span(symbol)} defines {symbol.kind} {symbol.name} | {count} | {imported_by(index, path)}"
-        yield from notes.about(path)
+        lines.append(
+            f"{path}:{span(symbol)} defines {symbol.kind} {symbol.name} | {count} | {imported_by(index, path)}"
+        )
+        lines += notes.about(path)
         which = symbol.name
         if len(defined) > 1:  # lines that fit several namesakes are then the same, and are given once
             which = f"{which} of {path}" if any(caller.certain for caller in callers) else symbol.short_name
-        uses += caller_lines(f"calls {which}" if callers else f"names {which}", found)
-        uncertain |= not all(caller.certain for caller in found)
+        uses.append((f"calls {which}" if callers else f"names {which}", found))
     if others := defined[SHOWN_DEFINITIONS:]:
-        yield "Also defined at " + some([f"{path}:{symbol.first}" for path, symbol in others], NAMED_FILES)
-    yield from [LEGEND] * uncertain + list(dict.fromkeys(uses))
+        lines.append("Also defined at " + some([f"{path}:{symbol.first}" for path, symbol in others], NAMED_FILES))
+    if not all(caller.certain for _, found in uses for caller in found):
+        lines.append(LEGEND)
+    return lines + use_lines(uses, REPLY_TOKENS - estimate_tokens("\n".join(lines)))
+
+
+def use_lines(uses: list[tuple[str, list[Caller]]], room: int) -> list[str]:
+    """A line for each file while there is room. The rest share one line, so that they cannot crowd out the first."""
+    lines: list[str] = []
+    rest: dict[str, None] = {}
+    for relation, found in uses:
+        for path, sites in sites_by_file(found):
+            line = f"{path} {relation}: {sites}"
+            if line in lines:
+                continue
+            room -= estimate_tokens(line) + LINE_TOKENS
+            if room >= 0 or not lines:
+                lines.append(line)
+            else:
+                rest[f"{path}: {sites}" if len(uses) == 1 else line] = None
+    return lines + [f"And {len(rest)} more: " + "; ".join(rest)] * bool(rest)
 
 
 def named_files(index: Index, question: str) -> list[str]:

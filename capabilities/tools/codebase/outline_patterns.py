@@ -86,7 +86,8 @@ CALL = re.compile(
 )
 ELEMENT = re.compile(r"(?<![\w$])<(?P<receiver>(?:\w+\.)*)(?P<chained>)(?P<name>[A-Z]\w*)(?=[\s/>])")  # JSX
 BOUNDARY = re.compile(r"[(\[{;\n}\])]|,(?=[ \t]*\n)")
-CONTINUED = re.compile(r"(?:(?<=[=|&+?:.])|(?<==>))\n|\s{1,200}(?:[.?:|&+{]|=>|extends\b|implements\b)")
+OPEN_ENDS = ("=", "|", "&", "+", "?", ":", ".", "=>")  # a line that ends so goes on...
+CONTINUATION = re.compile(r"\s{1,200}(?:[.?:|&+{]|=>|extends\b|implements\b)")  # ...as does one before such a line
 OPEN_ANGLE, CLOSE_ANGLE = re.compile(r"(?<=\w)<(?![<=])"), re.compile(r"(?<![=-])>")
 RETURN_TYPE = re.compile(r"(?:[:<|&]|\b(?:interface|struct)(?!\s))\s*\Z")
 
@@ -162,10 +163,15 @@ def _extent(source: Source, position: int, kind: str) -> tuple[int, int]:
             at = source.closer.get(at, len(code) - 1)
             if mark == "{" and kind != "variable" and not is_type:
                 return body, at
-        elif mark in ";}])" or ends_with_line and angles <= 0 and not CONTINUED.match(code, at):
+        elif mark in ";}])" or ends_with_line and angles <= 0 and not _goes_on(code, at):
             return body, at
         position = at + 1
     return body, len(code.rstrip()) - 1
+
+
+def _goes_on(code: str, line_end: int) -> bool:
+    line = code[code.rfind("\n", 0, line_end) + 1 : line_end].rstrip()
+    return not line or line.endswith(OPEN_ENDS) or bool(CONTINUATION.match(code, line_end))
 
 
 def _calls(source: Source) -> Iterator[tuple[int, Call]]:

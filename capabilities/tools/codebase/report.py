@@ -35,9 +35,9 @@ class NoteLines:
             yield f'Note "{note.name}" on {path}{stale and f" ({stale})"}: {cut(note.text, NOTE_CHARACTERS)}'
 
 
-def caller_lines(relation: str, callers: Iterable[Caller]) -> Iterator[str]:
+def sites_by_file(callers: Iterable[Caller]) -> Iterator[tuple[str, str]]:
     for path, group in groupby(in_order(callers), key=lambda caller: caller.path):
-        yield f"{path} {relation}: " + ", ".join(site(caller, "") for caller in group)
+        yield path, ", ".join(site(caller, "") for caller in group)
 
 
 def in_order(callers: Iterable[Caller]) -> list[Caller]:
