@@ -213,7 +213,10 @@ def test_a_value_of_the_wrong_type_is_dropped(check, kind, value):
     assert verdict(check(claim(PAGE, value), kind=kind)) == "dropped"
 
 
-@pytest.mark.parametrize("value", [None, "", " ", "null", "N/A", "None", "Not found.", "(unknown)", "-", [], ["n/a"]])
+@pytest.mark.parametrize(
+    "value",
+    [None, "", " ", "null", "N/A", "None", "Not found.", "(unknown)", "-", [], ["n/a"], "The output does not say who."],
+)
 def test_a_word_for_nothing_is_absent_and_costs_no_summary(check, value):
     for given in (value, claim("owner: N/A", value)):
         result = check(given, "owner: N/A, null, not found\n", summary="No owner is given.")
@@ -284,10 +287,11 @@ def test_a_long_line_is_cut_to_the_quote_and_its_value(check):
     assert_cut_from(raw, evidence)
 
 
-def test_a_summary_goes_with_a_dropped_field_or_a_number_of_its_own(check):
+def test_a_summary_is_dropped_when_it_may_rest_on_something_invented(check):
     good = claim("osaka-3 | $0.0873", 0.0873)
     assert check(good, summary="For 50 GB: $0.0873 each.", goal="price of 50 GB")["summary"]
     assert not check(good, summary="It costs $0.09.")["summary"]
+    assert not check(None, summary="The owner is Ann.")["summary"]
     assert not check(claim("oslo-9 | $0.09", 0.09), summary="Oslo is cheap.")["summary"]
 
 

@@ -15,11 +15,12 @@ from claims.search import WORD, Place, Span, Value, find_quote, find_value, is_w
 from claims.values import MAX_ITEMS, WrongTypeError, choice_of, is_absent, leaves, typed, unwrap, yes_or_no
 
 CANDIDATES = 200  # places compared when a quote or a value occurs many times
-MAX_SUMMARY = 2_000  # characters; a longer summary is no summary, and each of its numbers would cost a search
+MAX_PROSE = 2_000  # characters of a sentence or a summary, in which each number and name costs a search
 MIN_SENTENCE = 3  # words
 LINE_NUMBER = re.compile(r"\s*([0-9]{1,9})(?:-[0-9]+)?: ")  # how passages are shown to the model
 GAP = re.compile(r"\[?(?:…|\.\.\.)\]?")
-IDENTIFIER = re.compile(r"\w+(?:[_@.][^\W\d]\w+)+|\b[a-zA-Z][\w-]*[0-9][\w-]*")  # app.py, ann@example.com, osaka-3
+# Such as app.py, ann@example.com, osaka-3 and 9f8e7d.
+IDENTIFIER = re.compile(r"\b\w+(?:[_@.][^\W\d]\w+)+|\b[0-9]*[a-zA-Z][\w-]*[0-9][\w-]*")
 # Words that mark a sentence, and that are no names even with a capital.
 COMMON = words_of(
     """a about according after all also although an and any are as at be because been before between both but by can
@@ -57,8 +58,19 @@ def numbers_of(sentence: str) -> Iterator[list[Value]]:
             yield [*number.readings, written]
 
 
+def names_of(sentence: str) -> Iterator[tuple[str, bool]]:
+    """Each identifier and word with a capital, and whether the start of a sentence might explain that capital."""
+    yield from ((name, False) for name in IDENTIFIER.findall(sentence))
+    for found in WORD.finditer(sentence):
+        word = found[0]
+        if not word[0].isdigit() and word != word.lower() and not (word.istitle() and word.lower() in COMMON):
+            yield word, word.istitle() and sentence[: found.start()].rstrip()[-1:] in ("", ".", "!", "?")
+
+
 def is_sentence(text: str) -> bool:
-    return len(text.split()) >= MIN_SENTENCE and (text.endswith((".", "!", "?")) or bool(words_of(text) & COMMON))
+    """Whether a text reads as a sentence. A bare name or phrase is a value, and must be found as it is."""
+    has_grammar = text.endswith((".", "!", "?")) or bool(words_of(text) & COMMON)
+    return has_grammar and len(text.split()) >= MIN_SENTENCE and len(text) <= MAX_PROSE
 
 
 class Checker(NamedTuple):
@@ -76,13 +88,11 @@ class Checker(NamedTuple):
     def place_quote(self, quote: str, values: list[Value]) -> Place | None:
         """Where a quote stands: as written, or else without the line number and marks that a model copies with it."""
         number = LINE_NUMBER.match(quote)
-        bare = quote[number.end() :] if number else quote
+        bare, line = (quote[number.end() :], int(number[1])) if number else (quote, 0)
         for text in dict.fromkeys((quote, bare, bare.strip().strip("\"'`“”"))):
             pieces = [piece for piece in GAP.split(text) if piece.strip()]
             for attempt in [[text]] + ([pieces] if pieces not in ([], [text]) else []):
-                if place := likeliest(
-                    find_quote(self.path, attempt), self.goal, values, int(number[1]) if number else 0
-                ):
+                if place := likeliest(find_quote(self.path, attempt), self.goal, values, line):
                     return place
         return None
 
@@ -95,27 +105,14 @@ class Checker(NamedTuple):
             elif len(lines) > 1 and (len(values) > 1 or all(map(LINE_NUMBER.match, lines))):
                 yield from filter(None, (self.place_quote(line, values) for line in lines))
 
-    def names_in(self, sentence: str) -> Iterator[str]:
-        """Identifiers, and words with a capital. A first word is no name if the file also has it in lower case."""
-        yield from IDENTIFIER.findall(sentence)
-        for found in WORD.finditer(sentence):
-            word = found[0]
-            if word[0].isdigit():
-                if re.search(r"\D\d", word):
-                    yield word
-            elif not word.islower() and word.lower() != word and not (word.istitle() and word.lower() in COMMON):
-                opens = word.istitle() and sentence[: found.start()].rstrip()[-1:] in ("", ".", "!", "?")
-                if not (opens and self.is_plain_word(word.lower())):
-                    yield word
-
     def is_plain_word(self, word: str) -> bool:
-        """Whether the file uses a word between spaces, and so not merely inside an address or a path."""
+        """Whether the file has this lower-case word in running text, which shows that it is no name."""
         return next(matches(self.path, re.compile(rf" {re.escape(word)}(?=[.,]?\s)")), None) is not None
 
     def follows(self, sentence: str, quotes: list[Place]) -> bool:
         """Whether every number and name of a sentence occurs in its quotes or in the goal."""
         parts = list(numbers_of(sentence))
-        parts += [[name] for name in self.names_in(sentence)]
+        parts += [[name] for name, opens in names_of(sentence) if not (opens and self.is_plain_word(name.lower()))]
         return all(any(self.in_goal(way) or any(quote.find(way) for quote in quotes) for way in ways) for ways in parts)
 
     def prove(self, value: str | bool | Decimal, quotes: list[Place], about: str, prose: bool) -> list[Proof]:
@@ -153,11 +150,13 @@ class Checker(NamedTuple):
             proofs += found
         return (value if choices else respelled(value, proofs)), proofs
 
-    def supports(self, summary: str) -> bool:
-        """Whether each number of a summary occurs in the file or in the goal."""
-        parts = numbers_of(summary[:MAX_SUMMARY])
-        known = (any(map(self.in_goal, ways)) or any(map(self.in_file, ways)) for ways in parts)
-        return len(summary) <= MAX_SUMMARY and all(known)
+    def supports(self, summary: str, with_names: bool) -> bool:
+        """Whether each number of a summary, and each name if so asked, occurs in the file or in the goal."""
+        if len(summary) > MAX_PROSE:
+            return False
+        parts = list(numbers_of(summary))
+        parts += [[name] for name, opens in names_of(summary) if with_names and not opens]
+        return all(any(map(self.in_goal, ways)) or any(map(self.in_file, ways)) for ways in parts)
 
 
 def respelled(value: Any, proofs: list[Proof]) -> Any:
@@ -173,6 +172,7 @@ def respelled(value: Any, proofs: list[Proof]) -> Any:
 
 
 def check_all(checker: Checker, fields: list[dict[str, Any]], summary: str) -> dict[str, Any]:
+    """The part of a digest that a model's last turn may fill."""
     result: dict[str, Any] = {"fields": {}, "missing": [], "unverified": [], "dropped": [], "evidence": []}
     for field in fields:
         name, (value, proofs) = field["name"], checker.check(field)
@@ -185,4 +185,6 @@ def check_all(checker: Checker, fields: list[dict[str, Any]], summary: str) -> d
         for proof in proofs:
             evidence = {**proof.place.excerpt(proof.span), "field": name, "check": proof.check}
             result["evidence"] += [] if evidence in result["evidence"] else [evidence]
-    return {**result, "summary": summary if not result["dropped"] and checker.supports(summary) else ""}
+    # A model that leaves a field empty often still guesses at it in its summary.
+    is_sound = not result["dropped"] and checker.supports(summary, with_names=bool(result["missing"]))
+    return {**result, "summary": summary if is_sound else ""}

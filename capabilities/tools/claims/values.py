@@ -14,7 +14,8 @@ from claims.numerals import parse_number
 ABSENT = re.compile(
     r"(?:null|nil|none|n/a|n\.a|undefined|unknown|missing|no (?:answer|data|information|value)"
     r"|not (?:found|available|applicable|specified|stated|mentioned|given|provided|known|present|listed)"
-    r"(?: in the \w+)?)?",
+    r"(?: in the(?: \w+){1,3})?"
+    r"|the (?:output|text|document|passage)s? do(?:es)?(?: not|n't) (?:say|give|mention|state|specify|provide)\b.*)?",
     re.IGNORECASE,
 )
 WRAPPING = " \t\r\n.…?()[]{}<>\"'-–—"
