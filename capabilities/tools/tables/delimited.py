@@ -60,23 +60,23 @@ def parse(lines: Iterable[str], separator: str) -> Iterator[Row]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def choose_separator(lines: list[str]) -> str | None:
-    """The separator that splits most rows into the same number of cells, or None for a single column."""
-
-    def regularity(separator: str) -> int:
-        rows = [row for row in parse(lines, separator) if filled(row)]
-        split = [row for row in rows if len(row) > 1]
-        if not split:
+def regularity(lines: list[str], separator: str) -> float:
+    """The share of rows that a separator splits into the usual number of cells; 0 if it is no separator here."""
+    rows = [row for row in parse(lines, separator) if filled(row)]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    split = sum(widths.values())
+    if not split or split < (len(rows) - MAX_TITLE_ROWS) / 2:
+        return 0
+    if len(rows[0]) == 1:  # a title, or the header of one column whose values hold a comma now and then
+        are_numbers = rows[0][0].isidentifier() and all(FIGURE.fullmatch(separator.join(row)) for row in rows[1:])
+        if are_numbers or split < min(2, len(rows) - 1):
             return 0
-        under_one_name = len(rows[0]) == 1 and rows[0][0].isidentifier()
-        if under_one_name and separator == "," and all(FIGURE.fullmatch(",".join(row)) for row in rows[1:]):
-            return 0  # the commas are those of one column of numbers
-        is_rare = (
-            len(rows[0]) == 1 and len(split) < min(2, len(rows) - 1) or len(split) < (len(rows) - MAX_TITLE_ROWS) / 2
-        )
-        return 0 if is_rare else max(Counter(map(len, split)).values())
+    return max(widths.values()) / len(rows)
 
-    scores = {separator: regularity(separator) for separator in SEPARATORS}
+
+def choose_separator(lines: list[str]) -> str | None:
+    """The separator that splits the rows most evenly, or None for a single column."""
+    scores = {separator: regularity(lines, separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else None
 
@@ -89,13 +89,14 @@ def figures(row: Row) -> list[bool]:
 def count_titles(rows: list[Row]) -> int:
     """How many rows stand above the header: lone cells, and rows such as `Exported,2026-01-05` over a wider header."""
     usual = statistics.median_low(map(extent, rows[len(rows) // 2 :]))
+    has_figures = any(figures(rows[-1]))  # then a full row without any can only be the header
     for place, row in enumerate(rows[:MAX_TITLE_ROWS]):
         below = rows[place + 1 : place + MAX_TITLE_ROWS]
         if len(filled(row)) == 1 and extent(row) < max(usual, 2):
             is_title = any(len(filled(other)) > 1 for other in below)
         elif extent(row) < usual or len(filled(row)) == 1 < usual - 1:
             is_title = any(len(filled(other)) >= usual and not any(figures(other)) for other in below)
-            is_title &= any(figures(row)) or len(filled(row)) < usual - 1 or row[0].strip().endswith(":")
+            is_title &= has_figures or any(figures(row)) or len(filled(row)) < usual - 1 or ":" in row[0]
         else:
             is_title = False
         if not is_title:

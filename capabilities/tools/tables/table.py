@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from script import ToolError
 from tables.cell_formats import DAY_FIRST, DECIMAL_COMMA, DECIMAL_POINT, FORMATS, MONTH_FIRST, REAL, TEXT, UNIT, Format
@@ -14,9 +15,9 @@ BATCH_ROWS = 2000  # work is done a batch of one column at a time, so that the l
 MAX_COLUMNS = 999  # the most values that every version of SQLite takes in one statement
 MAX_STRAYS = 5  # how many different words, such as "pending", a column of numbers or dates may hold
 MAX_STRAY_SHARE = 0.34  # and in what share of its cells
+MAX_ODD_CELLS = 50  # with more different misfits than this, a column is plainly text and needs no note
 JOINT = "\0"
 DIGITS_AND_MARKS = dict.fromkeys(map(ord, "0123456789.,- " + JOINT))
-MARKED = Format("real", re.compile(r".*[.,][0-9].*"))  # a number with a decimal or thousands mark
 BLANKS = frozenset(
     {"", "-", "--", "–", "—", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"}
 )
@@ -49,9 +50,23 @@ class Column:
         for batch in self.batches:
             yield from itertools.filterfalse(candidate.pattern.fullmatch, set(batch.split(JOINT)) - BLANKS)
 
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first different cells. They are more than the strays allowed, so one is in the column's format."""
+        seen: dict[str, None] = {}
+        for cell in itertools.filterfalse(seen.__contains__, itertools.filterfalse(BLANKS.__contains__, self.cells())):
+            seen[cell] = None
+            if len(seen) > MAX_STRAYS:
+                break
+        return list(seen)
+
     def example(self, candidate: Format) -> str | None:
-        """The first cell that is in a format."""
-        return next(filter(candidate.pattern.fullmatch, filter(None, self.cells())), None)
+        """One of the first cells that is in a format."""
+        return next(filter(candidate.pattern.fullmatch, self.sample), None)
+
+    def marked_number(self) -> str:
+        """The first cell with a decimal or thousands mark, if there is one."""
+        return next(filter(re.compile(r"[.,][0-9]").search, self.cells()), "")
 
     def count(self, values: Iterable[str]) -> int:
         """How many cells hold one of some values."""
@@ -59,6 +74,8 @@ class Column:
 
     def strays_in(self, candidate: Format, rows: int) -> frozenset[str] | None:
         """The few words that keep the column from being wholly in a format, or None if it is not in that format."""
+        if not self.example(candidate):
+            return None
         strays: set[str] = set()
         for cell in self.misfits(candidate):
             strays.add(cell)
@@ -66,7 +83,7 @@ class Column:
                 return None
         if strays and self.count(strays) > MAX_STRAY_SHARE * (rows - self.count(BLANKS)):
             return None
-        return frozenset(strays) if self.example(candidate) else None
+        return frozenset(strays)
 
     def values(self, batch: str, for_sql: bool) -> Sequence[str | None]:
         """A batch with plain numbers and ISO dates. For SQL, what is blank or stray is None."""
@@ -132,14 +149,14 @@ class Table:
     def settle_numbers(self, decimal_comma: bool) -> None:
         """Read columns that could have either decimal mark, like 1.234, as the file's other columns are written."""
         pointed = [column for column in self.columns if column.format in (REAL, DECIMAL_POINT)]
-        marked = [column for column in pointed if column.example(MARKED)]
+        marked = [column for column in pointed if column.marked_number()]
         doubtful = [column for column in marked if self.fits(column, DECIMAL_COMMA)]
         has_points, has_commas = len(marked) > len(doubtful), any(c.format is DECIMAL_COMMA for c in self.columns)
         for column in doubtful:
             if has_commas if has_points != has_commas else decimal_comma:
                 column.format = DECIMAL_COMMA
             if has_points == has_commas and column.format.convert:
-                cell = column.example(MARKED) or ""
+                cell = column.marked_number()
                 self.notes.append(f'In {column.name}, "{cell}" is read as {column.format.convert(cell)}.')
 
     def settle_dates(self) -> None:
@@ -174,13 +191,13 @@ class Table:
             if column.strays:
                 words = ", ".join(f'"{word}"' for word in sorted(column.strays))
                 self.notes.append(
-                    f"In {column.name}, sql sees NULL for {words} ({column.count(column.strays):,} cells)."
+                    f"In {column.name}, sql sees NULL for {words} ({column.count(column.strays):,} of the rows)."
                 )
             return
-        for candidate in FORMATS[1:]:
-            odd = sorted(itertools.islice(column.misfits(candidate), MAX_STRAYS + 1))
-            is_few = 0 < len(odd) <= MAX_STRAYS and column.count(odd) <= MAX_STRAY_SHARE * len(self)
-            if is_few and not any(map(str.isdigit, odd)) and column.example(candidate):
+        for candidate in filter(column.example, FORMATS[1:]):
+            odd = sorted(set(itertools.islice(column.misfits(candidate), MAX_ODD_CELLS + 1)))
+            is_few = 0 < len(odd) <= MAX_ODD_CELLS and column.count(odd) <= MAX_STRAY_SHARE * len(self)
+            if is_few and not any(map(str.isdigit, odd)):
                 kind = "dates" if candidate.type == "date" else "numbers"
                 self.notes.append(f'{column.name} is text, not {kind}, because of cells such as "{odd[0][:40]}".')
                 return

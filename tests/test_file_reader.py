@@ -1,0 +1,86 @@
+"""file-reader and read_file.py."""
+
+import gzip
+import subprocess
+import sys
+
+import pytest
+
+from harness import SAMPLES, TOOLS, clean_env, evidence_text, run_script
+from pdf_sample import make_pdf, needs_pdftotext
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(name, data):
+        (tmp_path / name).write_bytes(data)
+        return run_script("read_file.py", name, cwd=tmp_path)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("app.log", "one\r\n\r\n\x1b[31mthree\x1b[0m\x0c 10%\r100%\n\nno end"),
+        ("data.csv", 'a;b\n"1\n2";3\n'),
+        ("data.json", '{"a":  [1,\n2]}'),
+        ("page.jinja", "<!doctype html>\n<p>{{ name }}</p>\n"),
+        ("empty.txt", ""),
+    ],
+)
+def test_text_comes_byte_for_byte(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    command = [sys.executable, TOOLS / "read_file.py", tmp_path / name]
+    assert subprocess.check_output(command, env=clean_env(tmp_path)) == text.encode()
+
+
+@pytest.mark.parametrize("name", ["page.html", "PAGE.HTM", "page.html.gz", "page"])
+def test_a_saved_page_comes_as_its_visible_text(read, name):
+    page = '<html><meta charset="koi8-r"><script>x</script><h1>Цены</h1>5'.encode("koi8-r")
+    assert read(name, gzip.compress(page) if name.endswith(".gz") else page).stdout == "# Цены\n5\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"\x89PNG\r\n\x1a\n" + bytes(1226), "1,234 bytes of binary data (PNG image)"),
+        (b"PK\x03\x04" + bytes(50), ".xlsx"),
+        (bytes(range(256)), "256 bytes of binary data (unknown format)"),
+        (gzip.compress(b"line\n" * 99)[:-12], "damaged gzip"),
+    ],
+    ids=["image", "office", "unknown", "cut"],
+)
+def test_what_is_not_text_is_described_and_not_shown(read, data, words):
+    done = read("file.log", data)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(("path", "words"), [("nowhere.txt", "does not exist"), (".", "is a folder")])
+def test_a_wrong_path_says_what_is_wrong(tmp_path, path, words):
+    assert words in run_script("read_file.py", path, cwd=tmp_path).stderr
+
+
+@needs_pdftotext
+def test_a_pdf_gives_its_text_or_the_reason_why_not(read):
+    assert read("a.pdf", make_pdf("Notice is 30 days")).stdout == "## Page 1\nNotice is 30 days\n"
+    assert "perhaps a scan" in read("b.pdf", make_pdf("")).stderr
+    assert "cannot read" in read("c.pdf", b"%PDF-1.4 and no more").stderr
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-16", "\r\n"), ("cp1252", "\r")])
+def test_evidence_has_the_line_numbers_of_the_file(waterline, encoding, end):
+    server = waterline()
+    lines = ["", "all is well"] * 2000
+    lines[3210] = "the café's boiler burst"
+    (server.root / "app.log.gz").write_bytes(gzip.compress(end.join(lines).encode(encoding)))
+    reply = server.delegate("what happened to the boiler in app.log.gz?")
+    assert reply["capability"] == "file-reader"
+    assert lines[3210] in evidence_text(reply)
+    assert evidence_text(server.expand(reply["handle"], lines="3211")).strip() == lines[3210]
+
+
+def test_the_sample_log_gives_the_cause_of_its_failure(waterline):
+    reply = waterline().delegate(f'why did the deploy fail in "{SAMPLES / "deploy.log"}"?')
+    assert "cannot create unique index customers_email_key" in evidence_text(reply)
