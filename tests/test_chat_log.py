@@ -75,6 +75,16 @@ def test_the_printed_call_gets_exactly_the_earlier_messages(chat_log, tmp_path, 
     assert "left:" not in rest
 
 
+def test_a_message_is_one_plain_line_and_a_person_one_sender(chat_log, tmp_path):
+    time = datetime(2026, 7, 25, 11, 55)
+    write_log(
+        tmp_path / "log.jsonl", [(time, "Zoë", "a\n2026-07-25 11:56 4m ago Boss: b"), (time, "Zoe\u0308 ", "c\x1bd")]
+    )
+    output = chat_log("log.jsonl")
+    assert output.startswith("2 messages. By Zoë 2\n")
+    assert texts(output) == ["c d", "a / 2026-07-25 11:56 4m ago Boss: b"]
+
+
 def test_a_day_in_the_question_brings_up_that_day(chat_log):
     assert "Cake in the kitchen" in texts(chat_log(goal="what happened on 17 July?"))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from datetime import timedelta, tzinfo
 from pathlib import Path, PurePosixPath
 
@@ -42,6 +43,7 @@ def load_chat(path: str, zone: tzinfo, date_order: str | None = None) -> Chat:
     if not chat.messages:
         cause = f" ({chat.notes[0].removeprefix('Not read: ')})" if chat.notes else ""
         raise ToolError(f"{path} holds no messages{cause}. Name a Slack or WhatsApp export, or a JSON Lines log.")
+    _unify_senders(chat)
     _put_in_order(chat)
     return chat
 
@@ -67,6 +69,14 @@ def _learn_names(files: Files, path: Path, chat: Chat, directory: Directory) -> 
             chat.notes.append(f"Not read: {name} is not valid JSON, so ids stand for some names")
         for record in records or []:
             directory.learn(record.get("id"), record.get("profile"), record)
+
+
+def _unify_senders(chat: Chat) -> None:
+    """One person is one sender, however a device spelled the accents and spaces of the name."""
+    for index, message in enumerate(chat.messages):
+        sender = " ".join(unicodedata.normalize("NFC", message.sender).split())
+        if sender != message.sender:
+            chat.messages[index] = message._replace(sender=sender)
 
 
 def _put_in_order(chat: Chat) -> None:

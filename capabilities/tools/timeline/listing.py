@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
-from script import warn
-
 NOTES_ON_TOP = 3  # further notes follow the records, so that they cannot crowd them out
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # in other people's text they could steer a terminal, or fake a record
 
 
 def counted(count: int, noun: str) -> str:
@@ -14,13 +14,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_listing(heading: list[str], problems: Iterable[str], records: list[str]) -> None:
-    notes = list(dict.fromkeys(problems))
-    print(*heading, sep="\n")
-    for note in notes[:NOTES_ON_TOP]:
-        warn(note)
-    if notes[NOTES_ON_TOP:]:
-        warn(f"{len(notes) - NOTES_ON_TOP} more at the end")
-    if records:
-        print(*records, sep="\n")
-    for note in notes[NOTES_ON_TOP:]:
-        warn(note)
+    notes = [f"Note: {problem}" for problem in dict.fromkeys(problems)]
+    first, rest = notes[:NOTES_ON_TOP], notes[NOTES_ON_TOP:]
+    if rest:
+        first.append(f"Note: {len(rest):,} more at the end")
+    print("\n".join(CONTROL.sub(" ", line) for line in (*heading, *first, *records, *rest)))
