@@ -83,7 +83,7 @@ EXPORTS = {
     ),
     "folded in a letter": card("FN:Zoë Müller", "TEL;TYPE=cell:555 0100").encode().replace(b"\xbc", b"\r\n \xbc"),
     "utf-16": card("FN:Zoë Müller", "TEL;TYPE=cell:555 0100").encode("utf-16"),
-    "google": "First Name,Last Name,Photo,Phone 1 - Label,Phone 1 - Value\nZoë,Müller,https://x.example,* Cell,555 0100",
+    "google": "First Name,Last Name,Photo,Phone 1 - Label,Phone 1 - Value\nZoë,Müller,http://x.test,* Cell,555 0100",
     "outlook": "First Name,Last Name,Phone (cell),Birthday,Priority\nZoë,Müller,555 0100,0/0/00,Normal",
     "crm": "Leads in March\n\nlast_name;first_name;Phone (cell)\nMüller;Zoë;555 0100\n",
 }

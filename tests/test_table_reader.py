@@ -245,6 +245,7 @@ def test_an_endless_query_is_stopped(load, monkeypatch):
     ("name", "data", "words"),
     [
         ("a.csv", "", "is empty"),
+        ("a.json", "\n", "is empty"),
         ("a.csv", 'a,b\n1,"open\n2,x\n', "never closes"),
         ("a.csv", "a,b\n" + "x,y\n" * 300 + "Lee, Bo,y\n", '"Lee, Bo, y" has 3 cells'),
         ("a.jsonl", '{"a": 1}\n' * 9000 + '{"a": \n{"a": 2}\n}}', "line 9003"),

@@ -52,7 +52,7 @@ class Layout:
                 whole = f"{group} - Formatted"
                 covered_by = header.index(whole) if whole in header and name != whole else None
                 label = re.sub(r" \d+ -( Value| Formatted)?", "", name) if part else name
-                label = re.sub(r"e-?mail( \d)?( address)?", "email", label.lower()) or f"column{place + 1}"
+                label = re.sub(r"e[- ]?mail( \d)?( address)?", "email", label.lower()) or f"column{place + 1}"
                 self.details.append((place, label, kinds.get(group), covered_by))
 
     def to_contact(self, row: Row) -> Contact:

@@ -79,8 +79,8 @@ class Field:
             return self.weight * bool(is_there or any(len(run) > 1 and run in term.value for run in self.names()))
         if term.value in self.words:
             return self.weight
-        is_prefix = len(term.value) >= MIN_PREFIX and any(word.startswith(term.value) for word in self.words)
-        return (self.weight - 1) * is_prefix
+        may_go_on = len(term.value) >= MIN_PREFIX and term.value.isalpha()
+        return (self.weight - 1) * (may_go_on and any(word.startswith(term.value) for word in self.words))
 
     def names(self) -> list[str]:
         """The words that could hide inside a question that is written without spaces."""

@@ -85,7 +85,9 @@ def load_json(path: str) -> list[Table]:
     try:
         values = read_values(path)
         first = list(itertools.islice(values, 2))
-        if len(first) != 1:
+        if not first:
+            raise ToolError(f"{path} is empty. Name a file that holds records.")
+        if len(first) > 1:
             return [tabulate(MAIN, itertools.chain(first, values))]
         return document_tables(first[0])
     except RecursionError:
