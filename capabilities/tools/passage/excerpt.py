@@ -102,6 +102,10 @@ class Excerpt:
         is_last = index + 1 == len(self.line_starts)
         return self.line_starts[index], len(self.text) if is_last else self.line_starts[index + 1] - 1
 
+    def whole_lines(self, span: Span) -> Span:
+        """The span widened to the ends of its lines."""
+        return self.line_span(self.line_index(span[0]))[0], self.line_span(self.line_index(span[1]))[1]
+
     def passages(self, spans: Iterable[Span]) -> list[Passage]:
         """The spans as evidence: one passage for each run of lines, with a mark at each gap in a line."""
         by_line: dict[int, list[Span]] = {}

@@ -7,16 +7,17 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 from passage.excerpt import Excerpt, Span
-from passage.units import PROSE, RECORD, ROW, SAMPLE_LINES, is_sentence, split_units
+from passage.units import PROSE, RECORD, ROW, SAMPLE_LINES, Unit, is_sentence, split_units
 
 SHORT_LINE_CHARS = 200  # a longer line is neither a heading nor in need of one
 LABEL_CHARS = 60  # a shorter line that is no sentence may be the label of the next
 MAX_ANCESTORS = 3
 HEADING_LINES = 4  # git heads a commit with its id, parents, author and date
 BODY_LINES = 4
+FRAME_UNITS = 4  # at the top of a listing
 MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
 HEADING = re.compile(r"(?m)^(#{1,6}|diff --git|@@) \S")  # of a markdown section, or of a file or hunk in a patch
 PATCH_LEVELS = {"diff --git": 2, "@@": 3}
@@ -35,6 +36,7 @@ class Outline:
         self.excerpt, self.lines = excerpt, excerpt.text.split("\n")
         self.units = split_units(excerpt)
         self.starts = [unit.start for unit in self.units]
+        self.is_json = bool(self.units) and self.units[0].kind == RECORD
         in_sentences = sum(unit.end - unit.start for unit in self.units if is_sentence(excerpt.text, unit))
         self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
         self.sections = self.find_sections() if excerpt.is_whole else {}
@@ -107,6 +109,13 @@ class Outline:
                 above.append((depth, line))
         return parents
 
+    @cached_property
+    def blocks(self) -> list[int | None]:
+        """For each unit of a listing, the line under which it is indented. Prose is all one block."""
+        if not self.is_listing or self.is_json or not self.parents:
+            return [None] * len(self.units)
+        return [self.parents.get(self.excerpt.line_index(start)) for start in self.starts]
+
     def ancestors(self, line: int) -> Iterator[int]:
         """The lines under which a line is indented, nearest first."""
         while line in self.parents:
@@ -120,6 +129,14 @@ class Outline:
             if self.indent(below) > 0:
                 yield below
             below += 1
+
+    def under(self, index: int) -> Iterable[int]:
+        """The units in a heading's section or, in a listing, those indented under a unit."""
+        if index in self.sections or not self.is_listing or self.is_json:
+            return self.sections.get(index, ())
+        body = list(self.body(self.excerpt.line_index(self.units[index].start)))
+        end = self.excerpt.line_span(body[-1])[1] if body else 0
+        return range(index + 1, bisect_right(self.starts, end))
 
     def heading_run(self, line: int) -> range:
         """The lines at the margin that stand together with this one, if they are few enough to be one heading."""
@@ -154,7 +171,7 @@ class Outline:
         if unit.header is not None:
             return [self.units[unit.header].span]
         line = self.excerpt.line_index(unit.start)
-        if unit.kind == RECORD or len(self.lines[line]) > SHORT_LINE_CHARS:
+        if self.is_json or len(self.lines[line]) > SHORT_LINE_CHARS:
             return []
         block = self.short_spans(self.block(line))
         is_label = (
@@ -168,16 +185,25 @@ class Outline:
         ]
 
     def frame(self) -> list[Span]:
-        """What says how much a listing covers: its first two lines and its last, where they are unlike its records."""
-        if not self.is_listing or not self.units:
+        """What says how much a listing covers: its first lines and its last, where they are unlike its records."""
+        if not self.is_listing or not self.units or self.sections:
             return []
-        if self.units[0].kind == RECORD:  # the same in JSON is what comes before the list
+        if self.is_json:  # the same in JSON is what comes before the list
             opener = LIST_OF_RECORDS.search(self.excerpt.text)
             return [(0, opener.start() + 1)] if opener and '"' in self.excerpt.text[: opener.start()] else []
-        sample = [opening(line) for line in self.lines[:SAMPLE_LINES] if line[:1].strip()]
-        usual = [start for start, count in Counter(sample).items() if count > len(sample) / 2]
-        first, last = (self.excerpt.line_index(unit.start) for unit in (self.units[0], self.units[-1]))
-        edges = [first, *([first + 1] if self.follows(first + 1) else []), last]
-        rows = {self.excerpt.line_index(unit.start) for unit in (*self.units[:2], self.units[-1]) if unit.kind == ROW}
-        unlike = (line for line in edges if line not in rows and opening(self.lines[line]) not in usual)
-        return self.short_spans(line for line in unlike if self.indent(line) == 0)
+        return self.short_spans(self.excerpt.line_index(unit.start) for unit in self.remarks())
+
+    def remarks(self) -> list[Unit]:
+        """The units at the top and the bottom of a listing that are none of its records."""
+
+        def form(unit: Unit) -> str:
+            return ROW if unit.kind == ROW else opening(self.excerpt.text[unit.start : unit.end])
+
+        def is_remark(unit: Unit) -> bool:
+            line = self.excerpt.line_index(unit.start)
+            return form(unit) not in (ROW, usual) and self.indent(line) == 0 and not self.block(line)
+
+        sample = self.units[:SAMPLE_LINES]
+        commonest, count = Counter(map(form, sample)).most_common(1)[0]
+        usual = commonest if count > len(sample) / 2 else None
+        return [*takewhile(is_remark, self.units[: FRAME_UNITS if usual else 1]), *filter(is_remark, self.units[-1:])]

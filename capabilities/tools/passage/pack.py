@@ -13,7 +13,8 @@ from passage.terms import Term
 from tokens import MAX_TOKEN_CHARS, estimate_tokens, fitting_length
 
 LABEL_TOKENS = 5  # what a line number and gap marks add to a span
-MIN_CUT_TOKENS = 12  # a shorter cut tells nothing
+CLOSE_TOKENS = 25  # this near to the limit, the cost is worked out exactly
+MIN_CUT_TOKENS = 30  # a shorter cut tells little
 SHORT_VALUE_TOKENS = 30
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 FIELD = re.compile(
@@ -28,7 +29,7 @@ class Packer:
     def __init__(self, excerpt: Excerpt, tokens: int) -> None:
         self.excerpt, self.tokens = excerpt, tokens
         self.spans: list[Span] = []
-        self.spent = 0  # never less than the true cost, which is worked out only when it matters
+        self.spent = 0  # roughly, until the room is nearly full
 
     @property
     def room(self) -> int:
@@ -44,9 +45,9 @@ class Packer:
 
     def add(self, spans: Iterable[Span]) -> bool:
         """Add all of the spans, or none if they do not fit."""
-        new = [span for span in spans if not self.shows(span)]
+        new = [span for span in spans if span[0] < span[1] and not self.shows(span)]
         spent = self.spent + sum(map(self.cost, new)) + LABEL_TOKENS * len(new)
-        if spent > self.tokens:
+        if spent > self.tokens - CLOSE_TOKENS:
             spent = sum(passage.tokens for passage in self.excerpt.passages(self.spans + new))
         if spent > self.tokens:
             return False
@@ -108,7 +109,7 @@ def cut_record(text: str, span: Span, hits: Sequence[Hit], terms: Sequence[Term]
     kept: list[Span] = []
     for field in sorted(FIELD.finditer(text, *span), key=lambda field: -field_worth(field, hits, stems)):
         part = field.span()
-        if inside := hits_within(hits, part):
+        if (inside := hits_within(hits, part)) and "://" not in field["value"][:12]:  # half an address is no use
             best = max(inside, key=lambda hit: hit.worth)
             part = cut_around(text, part, best.at, max(tokens // 2, MIN_CUT_TOKENS))
         cost = estimate_tokens(text[part[0] : part[1]]) + (LABEL_TOKENS if text[part[0] - 1].isspace() else 0) // 2

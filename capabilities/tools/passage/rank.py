@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from passage.outline import Outline
 from passage.terms import Query, find_term, fold
-from passage.units import PROSE, is_sentence
+from passage.units import PROSE, ROW, is_sentence
 
 # The share of a term that a sentence lends to the one so many places after it, where a pronoun may stand for it.
 LENT = {-3: 0.2, -2: 0.2, -1: 0.4, 1: 0.65, 2: 0.4, 3: 0.4, 4: 0.2, 5: 0.2, 6: 0.2}
@@ -29,6 +29,7 @@ PLACE_ODDS = -0.35  # times the log of the distance from the lead of a text, or 
 APPENDIX = re.compile(
     r"#+ (?:references|footnotes|bibliography|see also|(?:external )?links|contents)\b", re.IGNORECASE
 )
+COMMIT = re.compile(r"commit [0-9a-f]{7}|(?!\d{10})[0-9a-f]{7,40} ")
 DATE = re.compile(r"\d{4}-\d\d-\d\d(?:.\d\d:\d\d)?")
 
 
@@ -55,23 +56,26 @@ def rarity(count: float, total: int) -> float:
 
 
 def own_strengths(finds: list[tuple[int, int, float]], outline: Outline) -> dict[int, float]:
-    """The strength of a term in each unit that holds it. A word in a table's header counts for all its rows."""
+    """The strength of a term in each unit that holds it. The name of a column counts for all rows of its table."""
     strengths: dict[int, float] = {}
     for index, _, strength in finds:
-        if strength > strengths.get(index, 0):
-            for holder in (index, *outline.rows.get(index, ())):
-                strengths[holder] = max(strength, strengths.get(holder, 0))
+        strengths[index] = max(strength, strengths.get(index, 0))
+    for header, rows in outline.rows.items():
+        if header in strengths and all(strengths.get(row, 0) < strengths[header] for row in rows):
+            strengths.update(dict.fromkeys(rows, strengths[header]))
     return strengths
 
 
 def lend(strengths: dict[int, float], outline: Outline) -> dict[int, float]:
     """The strengths once units have borrowed from their heading, and sentences from their neighbours."""
-    units, spread = outline.units, dict(strengths)
+    units, blocks, spread = outline.units, outline.blocks, dict(strengths)
     for index, strength in strengths.items():
-        shares = [(under, LENT_BY_HEADING) for under in outline.sections.get(index, ())]
+        shares = [(under, LENT_BY_HEADING) for under in outline.under(index)]
         if units[index].kind == PROSE:
             near = ((index + distance, share) for distance, share in LENT.items() if 0 <= index + distance < len(units))
-            shares += [(other, share) for other, share in near if units[other].kind == PROSE]
+            shares += [
+                (other, share) for other, share in near if units[other].kind == PROSE and blocks[other] == blocks[index]
+            ]
         for other, share in shares:
             if spread.get(other, 0) < share * strength:
                 spread[other] = share * strength
@@ -90,8 +94,9 @@ def pair_bonus(hits: list[Hit]) -> float:
 
 def is_newest_first(text: str) -> bool:
     """Whether the text runs backwards in time, as a git log does."""
-    first, last = DATE.search(text[:2000]), DATE.findall(text[-2000:])
-    return text.startswith("commit ") or bool(first and last and first[0] > last[-1])
+    dates = DATE.findall(text, 0, 8000)
+    backwards = sum((earlier > later) - (earlier < later) for earlier, later in zip(dates, dates[1:]))
+    return backwards > 0 or bool(COMMIT.match(text))
 
 
 def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, float]:
@@ -137,7 +142,9 @@ def rank(outline: Outline, query: Query, rarities: Sequence[float]) -> Ranking:
     for index, unit_hits in hits.items():
         unit_hits.sort()
         sums[index] += pair_bonus(unit_hits)
-    odds = priors(sorted(sums), outline, query)
+    # Neighbours in a listing are separate records, so one that only borrows is not about the query.
+    holding = [index for index in sums if index in hits or not outline.is_listing or units[index].kind == ROW]
+    odds = priors(sorted(holding), outline, query)
     scores = {index: TERM_ODDS * sums[index] / math.sqrt(possible) + prior for index, prior in odds.items()}
     order = sorted(scores, key=lambda index: -round(scores[index], 6))
     return Ranking(order, scores, dict(hits), max(sums.values()) / possible if sums else 0)

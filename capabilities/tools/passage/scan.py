@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress, repeat
+from itertools import compress, groupby, repeat
 from operator import contains
 from typing import NamedTuple
 
@@ -17,19 +17,15 @@ MAX_SCANNED_TERMS = 12  # each costs a pass over every block
 MAX_SHAPES = 40  # kinds of line that are kept for one combination of terms
 MAX_COMBINATIONS = 1000  # bounds memory whatever the file holds
 NUMERALS = b"0123456789abcdef"  # lines that differ only in these have one shape
+INDENTED_JSON = re.compile(r',\r?\n[ \t]+"[^"\n]+" ?:')
 
-Combination = tuple[bool, ...]  # for each term, whether a piece holds it
-
-
-class Place(NamedTuple):
-    """A piece of the file: the offset of its block, and its index there."""
-
-    block: int
-    piece: int
+Combination = tuple[int, ...]  # for each term, whether a piece holds it
+Kind = tuple[int, ...]  # a piece's combination, followed by the hash of its shape
+Place = tuple[int, int]  # the offset of a piece's block, and its index there
 
 
 class Survey(NamedTuple):
-    """How many pieces there are, how many hold each term, and the first and last of each kind of matching piece."""
+    """About how many pieces there are, how many hold each term, and the first and last of each kind that does."""
 
     pieces: int
     counts: list[int]
@@ -38,6 +34,8 @@ class Survey(NamedTuple):
 
 def split_pieces(text: str) -> list[str]:
     """The lines of a block, the long ones in pieces. One separating character follows each piece."""
+    if INDENTED_JSON.search(text, 0, PIECE_CHARS):  # a piece for each object, since its fields belong together
+        text = text.replace("\n", " ").replace("}, ", "},\n").replace("},\r ", "},\r\n")
     lines = text.split("\n")
     if max(map(len, lines)) <= PIECE_CHARS:
         return lines
@@ -76,36 +74,40 @@ def flag_pieces(forms: list[str], pieces: list[str]) -> list[bool]:
     return list(map(any, zip(*(holds(form, pieces) for form in forms))))
 
 
+def matching_kinds(pieces: list[str], flags: list[list[bool]]) -> Iterator[tuple[Kind, int, int]]:
+    """Each kind of piece that holds a term, with the index of its first and of its last."""
+    either = 0
+    for column in flags:
+        either |= int.from_bytes(bytes(column), "big")
+    hit = either.to_bytes(len(pieces), "big")
+    shapes = "\n".join(compress(pieces, hit)).encode(errors="ignore").translate(None, NUMERALS).split(b"\n")
+    kinds = list(zip(*(compress(column, hit) for column in flags), map(hash, shapes)))
+    indices = list(compress(range(len(pieces)), hit))
+    firsts = dict(zip(reversed(kinds), reversed(indices)))
+    return ((kind, firsts[kind], last) for kind, last in dict(zip(kinds, indices)).items())
+
+
 def survey(raw: RawFile, terms: Sequence[Term]) -> Survey:
     """Count the terms, and note where each combination of them occurs. The loops over lines all run in C."""
-    total, counts = 0, [0] * len(terms)
+    wanted, counts = [needles(term) for term in terms], [0] * len(terms)
     places: dict[Combination, dict[int, list[Place]]] = {}
+    split_bytes = piece_count = 0
     for offset, data in raw.blocks():
         text = fold(decode(data))
-        present = [[form for form in needles(term) if form in text] for term in terms]
-        pieces = split_pieces(text)
-        total += len(pieces)
-        if not any(present):
-            continue
-        flags = [flag_pieces(forms, pieces) for forms in present]
-        counts = [count + column.count(True) for count, column in zip(counts, flags)]
-        combinations = list(zip(*flags))
-        hit = list(map(any, combinations))
-        shapes = map(
-            hash, "\n".join(compress(pieces, hit)).encode(errors="ignore").translate(None, NUMERALS).split(b"\n")
-        )
-        kinds, indices = list(zip(compress(combinations, hit), shapes)), list(compress(range(len(hit)), hit))
-        firsts = dict(zip(reversed(kinds), reversed(indices)))
-        for kind, last in dict(zip(kinds, indices)).items():
-            remember(places, kind, Place(offset, firsts[kind]), Place(offset, last))
-    return Survey(total, counts, places)
+        present = [[form for form in forms if form in text] for forms in wanted]
+        if any(present):
+            pieces = split_pieces(text)
+            split_bytes, piece_count = split_bytes + len(data), piece_count + len(pieces)
+            flags = [flag_pieces(forms, pieces) for forms in present]
+            counts = [count + sum(column) for count, column in zip(counts, flags)]
+            for kind, first, last in matching_kinds(pieces, flags):
+                remember(places, kind, (offset, first), (offset, last))
+    return Survey(piece_count * (raw.end - raw.start) // max(split_bytes, 1), counts, places)
 
 
-def remember(
-    places: dict[Combination, dict[int, list[Place]]], kind: tuple[Combination, int], first: Place, last: Place
-) -> None:
+def remember(places: dict[Combination, dict[int, list[Place]]], kind: Kind, first: Place, last: Place) -> None:
     """Keep a kind's first place and its last. When there are too many shapes, the newest takes the last slot."""
-    combination, shape = kind
+    combination, shape = kind[:-1], kind[-1]
     if combination not in places and len(places) >= MAX_COMBINATIONS:
         return
     shapes = places.setdefault(combination, {})
@@ -114,16 +116,17 @@ def remember(
     shapes.setdefault(shape, [first, last])[1] = last
 
 
-def best_offsets(raw: RawFile, found: Survey, weights: Sequence[float], count: int) -> list[int]:
-    """The byte offsets of the most promising pieces."""
+def best_offsets(raw: RawFile, found: Survey, terms: Sequence[Term], weights: Sequence[float], count: int) -> list[int]:
+    """The byte offset of the rarest term in each of the most promising pieces, best first."""
     ranked = sorted(found.places, key=lambda combination: -sum(compress(weights, combination)))
     places = [place for combination in ranked for pair in found.places[combination].values() for place in pair]
-    by_block: dict[int, list[int]] = {}
-    for place in list(dict.fromkeys(places))[:count]:
-        by_block.setdefault(place.block, []).append(place.piece)
-    offsets = []
-    for block, indices in by_block.items():
+    chosen = list(dict.fromkeys(places))[:count]
+    forms = [form for _, term in sorted(zip(weights, terms), key=lambda pair: -pair[0]) for form in needles(term)]
+    offsets = {}
+    for block, in_block in groupby(sorted(chosen), key=lambda place: place[0]):
         text = decode(raw.block_at(block))
-        lengths = list(map(len, split_pieces(text)))
-        offsets += [block + byte_length(text[: sum(lengths[:index]) + index]) for index in indices]
-    return offsets
+        pieces = split_pieces(fold(text))
+        for _, index in in_block:
+            inside = next((at for at in map(pieces[index].find, forms) if at >= 0), 0)
+            offsets[block, index] = block + byte_length(text[: sum(map(len, pieces[:index])) + index + inside])
+    return [offsets[place] for place in chosen]

@@ -18,6 +18,7 @@ from passage.units import EVENT, PROSE
 WEAK_COVERAGE = 0.25  # most queries on another topic stay under this, and few good ones do
 SURE_COVERAGE = 0.5  # above this, spare room is left unspent
 SPREAD = 6.0  # a unit that scores this far below the best is unlikely to help
+LISTING_SPREAD = 5.0  # records share their words with the query more reliably than sentences do
 GENEROUS_SPREAD = 12.0
 GENEROUS_TOKENS = 900  # whoever offers this much room wants it used
 SHORT_LISTING = 40  # characters for each token of room
@@ -37,7 +38,8 @@ def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, l
         return Excerpt(raw, [], tokens), []
     found = survey(raw, terms[:MAX_SCANNED_TERMS])
     rarities = [rarity(count, found.pieces) for count in found.counts]
-    return Excerpt(raw, best_offsets(raw, found, rarities, MIN_WINDOWS + tokens // TOKENS_PER_WINDOW), tokens), rarities
+    offsets = best_offsets(raw, found, terms, rarities, MIN_WINDOWS + tokens // TOKENS_PER_WINDOW)
+    return Excerpt(raw, offsets, tokens), rarities
 
 
 def is_short_listing(outline: Outline, tokens: int) -> bool:
@@ -63,7 +65,8 @@ def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed:
     outline = Outline(excerpt)
     ranking = rank(outline, query, rarities)
     generous = only_hits or tokens >= GENEROUS_TOKENS
-    order = shortlist(ranking, outline, GENEROUS_SPREAD if generous else SPREAD)
+    spread = GENEROUS_SPREAD if generous else LISTING_SPREAD if outline.is_listing else SPREAD
+    order = shortlist(ranking, outline, spread)
     selection = Selection(outline, tokens, query.terms)
     crowds = selection.crowds(order)
     has_note = bool(crowds) and tokens > 3 * NOTE_TOKENS
@@ -99,6 +102,9 @@ def search_exact(raw: RawFile, exact: Exact, tokens: int) -> dict[str, object]:
     for index, unit_hits in hits.items():
         if not selection.show(index, sorted(unit_hits), max(EXACT_SHARE, 1 / len(hits))):
             break
+        line_end = excerpt.line_span(excerpt.line_index(unit_hits[0].at))[1]
+        if match := exact.pattern.match(excerpt.text, unit_hits[0].at, line_end):
+            selection.packer.add([match.span()])  # it may run on into the next unit
         if selection.units[index].header is not None:
             selection.show_context(index)
     return report(selection.packer.passages(), matches=found.lines)

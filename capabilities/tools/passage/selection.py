@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from passage.excerpt import Span
 from passage.outline import SHORT_LINE_CHARS, Outline
-from passage.pack import LABEL_TOKENS, Packer, cut_around, cut_record
+from passage.pack import LABEL_TOKENS, MIN_CUT_TOKENS, Packer, cut_around, cut_record
 from passage.rank import Hit
 from passage.terms import Term
-from passage.units import EVENT, PROSE, RECORD
+from passage.units import EVENT, PROSE, RECORD, is_sentence
 from tokens import estimate_tokens
 
 LONG_UNIT_TOKENS = 100  # after the first unit, only a longer row or record is cut to fit
@@ -34,22 +34,30 @@ class Selection:
         self.shown: set[int] = set()
 
     def cut(self, index: int, hits: Sequence[Hit], tokens: int) -> list[Span]:
-        """A unit, or the parts of it to show in so many tokens. The first one chosen is always made to fit."""
+        """The parts of a unit to show in so many tokens."""
         unit, text = self.units[index], self.excerpt.text
-        stays_whole = (
-            unit.kind == PROSE or tokens < MIN_LATER_CUT_TOKENS or self.packer.cost(unit.span) < LONG_UNIT_TOKENS
-        )
-        if self.shown and stays_whole:
-            return [unit.span]
         if unit.kind == RECORD and (fields := cut_record(text, unit.span, hits, self.terms, tokens)):
             return fields
-        return [cut_around(text, unit.span, max(hits, key=lambda hit: hit.worth).at if hits else unit.start, tokens)]
+        span = unit.span
+        if hits and unit.kind != RECORD and not is_sentence(text, unit):  # perhaps an arbitrary piece of a long line
+            span, tokens = self.excerpt.whole_lines(span), min(tokens, max(self.packer.cost(span), LONG_UNIT_TOKENS))
+        return [cut_around(text, span, max(hits, key=lambda hit: hit.worth).at if hits else unit.start, tokens)]
+
+    def attempts(self, index: int, hits: Sequence[Hit], tokens: int) -> Iterator[list[Span]]:
+        """Ever smaller ways to show a unit. After the first, only long rows and records are cut."""
+        unit = self.units[index]
+        is_short = unit.kind == PROSE or self.packer.cost(unit.span) < LONG_UNIT_TOKENS
+        if self.shown and (is_short or tokens < MIN_LATER_CUT_TOKENS):
+            yield [unit.span]
+            return
+        while tokens >= (MIN_LATER_CUT_TOKENS if self.shown else 2):
+            yield self.cut(index, hits, tokens)
+            tokens = tokens * 4 // 5  # line numbers and gap marks cost more than was thought
 
     def show(self, index: int, hits: Sequence[Hit] = (), share: float = 1) -> bool:
         """Add a unit, cut to that share of the room that is left. False if it does not fit."""
-        if index not in self.shown and self.packer.add(
-            self.cut(index, hits, int(self.packer.room * share) - 2 * LABEL_TOKENS)
-        ):
+        tokens = min(max(int(self.packer.room * share), MIN_CUT_TOKENS), self.packer.room - LABEL_TOKENS)
+        if index not in self.shown and any(map(self.packer.add, self.attempts(index, hits, tokens))):
             self.shown.add(index)
         return index in self.shown
 
@@ -84,7 +92,7 @@ class Selection:
     def shape(self, index: int) -> str:
         """What like units have in common: an event's words without its numbers, any other's text, and the parent."""
         unit, text = self.units[index], self.outline.text(index)
-        parent = self.outline.parents.get(self.excerpt.line_index(unit.start))
+        parent = self.outline.blocks[index]
         heading = "" if parent is None else self.outline.lines[parent][:SHORT_LINE_CHARS]
         return NUMBERS.sub("0", heading + text) if unit.kind == EVENT else NUMBERS.sub("0", heading) + text
 

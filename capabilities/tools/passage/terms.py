@@ -31,17 +31,16 @@ STOP_WORDS = frozenset(
         como con cual cuando cuantos del donde el las los para por quien una y""",
     )
 )
-CJK_STOPS = re.compile("为什么|什么|多少|哪[个些里一位种]?|[谁的了是吗呢]")
-CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-WORD = re.compile(rf"[^\W_{CJK}]+")
-COMPOUND = re.compile(rf"[^\W_{CJK}]+(?:[-_./:@,'][^\W_{CJK}]+)+")  # ORD-88213, 10.0.0.7, 40,000, o'hare
+# The patterns that most queries never need are left as text, because they are slow to compile.
+CJK_STOPS = "为什么|什么|多少|哪[个些里一位种]?|[谁的了是吗呢]"
+CJK_RUN = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
+WORD = re.compile(r"[^\W_]+")
+COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:@,'][^\W_]+)+")  # ORD-88213, 10.0.0.7, 40,000, o'hare
 SUFFIX = re.compile(r"(?<=\w{4})(?:ations?|ings?|ions?|ie[sd]|e[sdnr]|ly|[ey])$|(?<=\w{3})(?:ing|ed|(?<!s)s)$")
 MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")
 MONTH = "(?P<month>sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + ")"
 DAY = r"(?P<{}>[0-3]?\d)(?:st|nd|rd|th)?\b"
-DATE = re.compile(
-    rf"\b(?:{DAY.format('before')}\.? (?:of )?)?{MONTH}\b\.?(?: {DAY.format('after')})?(?:,? (?P<year>\d{{4}})\b)?"
-)
+DATE = rf"\b(?:{DAY.format('before')}\.? (?:of )?)?{MONTH}\b\.?(?: {DAY.format('after')})?(?:,? (?P<year>\d{{4}})\b)?"
 LATEST = re.compile(r"\b(?:latest|last|newest|most recent(?:ly)?|final)\b")
 EXPECTED = (  # question words, and what their answer looks like
     (r"^when\b|\b(?:what|which) (?:year|date)|^wann\b|welchem jahr|时候|何时|哪一?年", r"(?<!\d)(?:1\d|20)\d\d(?!\d)"),
@@ -89,7 +88,7 @@ def word_term(word: str) -> Term:
 
 def date_terms(query: str) -> Iterator[Term]:
     """Each written date, spelled as tools print it."""
-    for date in DATE.finditer(query):
+    for date in re.finditer(DATE, query) if re.search(r"\d", query) else ():
         name, year, day = date["month"][:3], date["year"], int(date["before"] or date["after"] or 0)
         month = 1 + [full[:3] for full in MONTHS].index(name)
         if day:
@@ -101,7 +100,7 @@ def date_terms(query: str) -> Iterator[Term]:
 
 def cjk_terms(query: str) -> Iterator[Term]:
     """Scripts without spaces are searched by pairs of characters, then by single ones."""
-    runs = re.findall(f"[{CJK}]+", CJK_STOPS.sub(" ", query))
+    runs = [] if query.isascii() else re.findall(CJK_RUN, re.sub(CJK_STOPS, " ", query))
     yield from (Term({run[at : at + 2]: 1.0}) for run in runs for at in range(len(run) - 1))
     yield from (Term({character: 1.0}, CJK_CHARACTER) for character in "".join(runs))
 
@@ -109,9 +108,10 @@ def cjk_terms(query: str) -> Iterator[Term]:
 def parse_terms(query: str) -> list[Term]:
     """The query's terms: its words in their order, then phrases, compounds and dates as wholes."""
     folded = fold(query)
+    spaced = folded if folded.isascii() else re.sub(CJK_RUN, " ", folded)
     codes = set() if query.isupper() else {code.lower() for code in re.findall(r"\b[A-Z]{2,}\b", query)}  # US, IT
-    words = [word_term(word) for word in WORD.findall(folded) if word not in STOP_WORDS or word in codes]
-    wholes = [*re.findall(r'["“]([^"“”\n]{2,80})["”]', folded), *COMPOUND.findall(folded)]
+    words = [word_term(word) for word in WORD.findall(spaced) if word not in STOP_WORDS or word in codes]
+    wholes = [*re.findall(r'["“]([^"“”\n]{2,80})["”]', folded), *COMPOUND.findall(spaced)]
     phrases = [Term({whole: 1.0}) for whole in wholes if not whole.endswith(("'s", "'t"))]
     terms = [*words[: MAX_TERMS // 2], *phrases, *date_terms(folded), *words[MAX_TERMS // 2 :], *cjk_terms(folded)]
     return list({tuple(term.forms): term for term in terms}.values())[:MAX_TERMS]

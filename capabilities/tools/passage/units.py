@@ -116,23 +116,27 @@ def line_units(excerpt: Excerpt) -> Iterator[Unit]:
     csv = csv_shape(lines[:SAMPLE_LINES])
     header: int | None = None
     paragraph: Span | None = None
+    in_table = False
     for start, line in zip(excerpt.line_starts, lines):
         span = start, start + len(line)
         if csv:
-            is_row = header is not None or re.sub(r'"[^"]*"', "", line).count(csv[0]) == csv[1]
+            is_row = in_table or re.sub(r'"[^"]*"', "", line).count(csv[0]) == csv[1]
         else:
             is_row = (" | " in line or "\t" in line.strip()) and not line[0].isspace()
         is_event = TIME.search(line, 0, 40) is not None
         if paragraph and (is_row or is_event or not line.strip() or not is_wrapped(text, paragraph, span)):
             yield Unit(*paragraph, PROSE)
             paragraph = None
-        if is_row and not (is_event and header is None):
+        if is_row and (in_table or not is_event):
             yield Unit(*span, ROW, header)
-            header = start if header is None else header
+            if not in_table and ": " not in line:  # a row that labels its own values is no header
+                header = start
+            in_table = True
         elif is_event:
             yield Unit(*span, EVENT)
         else:
-            header, paragraph = None, (paragraph[0] if paragraph else start, span[1])
+            in_table, header = False, None
+            paragraph = paragraph[0] if paragraph else start, span[1]
     if paragraph:
         yield Unit(*paragraph, PROSE)
 
@@ -158,6 +162,7 @@ def record_spans(text: str) -> Iterator[Span]:
             key = KEY_BEFORE.search(text, max(done, start - 90), start)
             if in_list or text.find('":', start, end) >= 0:
                 start = key.start() if key else start
+                end += text.startswith(",", end)
                 yield from ((done, start), (start, end))
                 done = end
     yield done, len(text)
