@@ -17,7 +17,7 @@ QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update"
 
 class Page(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(404 if self.path == "/robots.txt" else 200)
+        self.send_response(200)
         self.send_header("Content-Type", "text/html")
         self.end_headers()
         rows = "".join(f"<p>Berth {number} is {number * 3} metres long.</p>" for number in range(200))
@@ -41,7 +41,8 @@ def make_project(root):
 def reference_config(folder, root):
     """Write a host's config file that names the six servers, and give its path."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    launch = {"executablePath": chromium, "headless": True, "args": QUIET_BROWSER, "chromiumSandbox": os.geteuid() != 0}
+    flags = [*QUIET_BROWSER, f"--disk-cache-dir={folder / 'cache'}"]  # the folder also marks this browser's process
+    launch = {"executablePath": chromium, "headless": True, "args": flags, "chromiumSandbox": os.geteuid() != 0}
     browser = {"browser": {"browserName": "chromium", "isolated": True, "launchOptions": launch}}
     (folder / "playwright.json").write_text(json.dumps({**browser, "outputDir": str(folder / "playwright")}))
     commands = {
@@ -54,6 +55,5 @@ def reference_config(folder, root):
     }
     env = {"PATH": peers_env(folder)["PATH"]}
     servers = {name: {"command": program, "args": args, "env": env} for name, (program, *args) in commands.items()}
-    servers["fetch"]["env"] = {"PATH": str(PEERS / "python/bin")}  # if it finds Node, it runs `npm install`
     (folder / "reference.json").write_text(json.dumps({"mcpServers": servers}))
     return folder / "reference.json"

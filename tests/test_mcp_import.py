@@ -296,6 +296,12 @@ def test_a_schema_becomes_a_parameter_line(name, schema, line):
     assert card_of(given).text.endswith(f"Looks.\n\n{line}\n")
 
 
+def test_a_recursive_schema_is_shown_as_deep_as_fits():
+    node = {"type": "object", "properties": {f"side_{n}": {"$ref": "#/properties/tree"} for n in range(9)}}
+    sides = ", ".join(f"side_{n}?: …" for n in range(9))
+    assert card_of(tool("walk", tree=node)).text.endswith(f"- tree (json): Shape: {{{sides}}}\n")
+
+
 def test_only_a_question_is_taken_from_the_goal_and_only_a_local_path_is_a_path():
     ask = tool("ask", required=["question", "level"], question=TEXT, level={"enum": ["a", "b"], "default": "b"})
     search = tool("search", required=["query", "path"], query=TEXT, path=TEXT, owner=TEXT)

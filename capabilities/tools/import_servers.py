@@ -166,6 +166,8 @@ def import_files(files: list[Path], registry: Registry, command: list[str], seco
     for source in sources:
         source.skip = ITSELF if is_waterline(source.entry, command) else source.skip
     jobs = plan([source for source in sources if not source.skip and not source.problem], registry)
+    if jobs:
+        print(f"Asking for the tools of {', '.join(job.name for job in jobs)}.\n", flush=True)
     survey_all(jobs, seconds)
     done = [job for job in jobs if job.card.text]
     for job in done:

@@ -28,7 +28,7 @@ HOST_OF_FILE = {
     ".cursor/mcp.json": CURSOR,
     ".vscode/mcp.json": VS_CODE,
     "User/mcp.json": VS_CODE,
-    "settings.json": VS_CODE,
+    "User/settings.json": VS_CODE,
     "*.toml": CODEX,
 }
 KEPT_KEYS = ("command", "args", "env", "envFile", "cwd", "url", "headers", "enabled_tools", "disabled_tools")

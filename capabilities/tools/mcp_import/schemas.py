@@ -11,6 +11,7 @@ from mcp_link.errors import Json
 
 MAX_DEPTH = 4  # of references followed, and of a shape as shown; schemas may be recursive
 MAX_MEMBERS = 12  # of an object or a union as shown
+MAX_SHAPE = 340  # characters; a parameter's meaning is cut a little above this
 MAX_CHOICES = 20  # more would make the signature, which every reply repeats, long
 MAX_BOUND = 10**9  # a larger bound only says "any integer"
 SIMPLE_TYPES = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
@@ -18,6 +19,7 @@ PLAIN_VALUE = re.compile(r"\w[\w./+-]*", re.ASCII)
 URL_NAME = re.compile(r"(^|_)url$")
 NOT_ONLY_WEB = re.compile(r"data ur[il]|\b(?!https?:)[a-z]+://|relative|database|connection|\bpath\b|pattern|filter")
 PATH_NAME = re.compile(r"^(file|dir|directory)$|^((file|dir|directory|folder|repo|repository|project|local)_?)?path$")
+REMOTE_PLACES = {"owner", "repo", "bucket", "project_id"}  # a path beside one of these is no file of this machine
 QUESTION = re.compile(r"natural[- ]language|plain english")
 
 
@@ -87,24 +89,34 @@ def type_of(schema: Json) -> str:
     return "object" if properties_of(schema) else ""
 
 
-def shape(schema: object, root: object, depth: int = 0) -> str:
-    """A nested value in short, such as [{oldText: text, count?: integer}]."""
+def shape(schema: object, root: object, depth: int) -> str:
+    """A nested value in short, down to some depth, such as [{oldText: text, count?: integer}]."""
     flat = flatten(schema, root)
     kind = type_of(flat)
     if values := values_of(flat):
         return "|".join(json.dumps(value, ensure_ascii=False) for value in values[:MAX_MEMBERS])
-    if kind in SIMPLE_TYPES or depth == MAX_DEPTH:
+    if kind in SIMPLE_TYPES or not depth:
         return SIMPLE_TYPES.get(kind, "…")
     if kind == "array":
-        return f"[{shape(flat.get('items'), root, depth + 1)}]"
+        return f"[{shape(flat.get('items'), root, depth - 1)}]"
     if properties := list(properties_of(flat).items()):
         shown = [
-            f"{name}{'' if name in items_of(flat, 'required') else '?'}: {shape(inner, root, depth + 1)}"
+            f"{name}{'' if name in items_of(flat, 'required') else '?'}: {shape(inner, root, depth - 1)}"
             for name, inner in properties[:MAX_MEMBERS]
         ]
         return "{" + ", ".join(shown + ["…"] * (len(properties) > MAX_MEMBERS)) + "}"
     options = items_of(flat, "anyOf") or [{"type": one} for one in items_of(flat, "type")]
-    return " or ".join(dict.fromkeys(shape(one, root, depth + 1) for one in options[:MAX_MEMBERS])) or kind or "any"
+    return " or ".join(dict.fromkeys(shape(one, root, depth - 1) for one in options[:MAX_MEMBERS])) or kind or "any"
+
+
+def fitting_shape(schema: Json, root: object) -> str:
+    """The deepest shape that is short enough to be shown whole."""
+    best = shape(schema, root, 1)
+    for depth in range(2, MAX_DEPTH + 1):
+        if len(deeper := shape(schema, root, depth)) > MAX_SHAPE:
+            break
+        best = deeper
+    return best
 
 
 def text_type(name: str, schema: Json, local: bool) -> str:
@@ -155,7 +167,7 @@ def read_parameter(name: str, schema: Json, root: Json, required: bool, local: b
         parameter.facts += [f"At {end} {bound}" for end, bound in (("least", low), ("most", high)) if bound]
     listed = flatten(schema.get("items"), root) if kind == "list" else schema
     if kind == "json":
-        parameter.facts.insert(0, f"Shape: {shape(schema, root)}")
+        parameter.facts.insert(0, f"Shape: {fitting_shape(schema, root)}")
     elif values_of(listed) and "|" not in kind:
         parameter.facts.insert(0, f"Values: {', '.join(map(str, values_of(listed)))}")
     return parameter
@@ -179,7 +191,7 @@ def read_parameters(schema: object, local: bool) -> list[Parameter]:
     for option in items_of(flat, "anyOf"):
         properties = {**properties_of(flatten(option, root)), **properties}
     required = [name for name in items_of(flat, "required") if isinstance(name, str)]
-    local = local and not properties.keys() & {"owner", "repo", "bucket", "project_id"}  # then paths are theirs
+    local = local and not properties.keys() & REMOTE_PLACES
     parameters = [
         read_parameter(name, flatten(properties.get(name), root), root, name in required, local)
         for name in dict.fromkeys([*properties, *required])

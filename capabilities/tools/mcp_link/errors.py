@@ -20,7 +20,7 @@ class Refused(McpError):
 
     def __init__(self, error: object) -> None:
         details = error if isinstance(error, dict) else {"message": error}
-        self.code = details.get("code")
+        self.code, self.data = details.get("code"), details.get("data")
         super().__init__(f"it refused the request: {details.get('message') or 'no reason given'} ({self.code})")
 
 

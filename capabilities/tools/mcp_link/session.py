@@ -53,6 +53,14 @@ def parameter_headers(schema: object, value: object) -> Iterator[tuple[str, str]
         yield f"Mcp-Param-{name}", header_value(value)
 
 
+def wants_modern(error: McpError) -> bool:
+    """Whether a server turned down a protocol version, and does not rule out the modern one."""
+    if not isinstance(error, Refused) or error.code != UNSUPPORTED_VERSION:
+        return False
+    supported = error.data.get("supported") if isinstance(error.data, dict) else None
+    return not isinstance(supported, list) or MODERN in supported
+
+
 class Session:
     """One request at a time. `close` alone may be called from another thread."""
 
@@ -75,7 +83,7 @@ class Session:
         """Queue answers and failures, drop notifications, and answer the server's own requests, even when idle."""
         if isinstance(item, McpError) or "method" not in item:
             inbox.put(item)
-        elif "id" in item and hasattr(self, "transport"):
+        elif "id" in item and hasattr(self, "transport"):  # it may speak before `connect` has returned
             refusal = {"error": {"code": METHOD_NOT_FOUND, "message": "Waterline offers servers no features"}}
             self.send({"id": item["id"], **({"result": {}} if item["method"] == "ping" else refusal)})
 
@@ -133,7 +141,9 @@ class Session:
             versions = self.request("server/discover", {}, min(seconds, DISCOVER_SECONDS)).get("supportedVersions")
             if isinstance(versions, list) and MODERN in versions:
                 return
-        except (Refused, Rejected, Broken):
+        except (Refused, Rejected, Broken) as error:
+            if wants_modern(error):
+                return
             if not self.transport.alive:
                 raise
         self.shake_hands(seconds)
@@ -144,7 +154,7 @@ class Session:
         try:
             self.version = str(self.request("initialize", hello, seconds).get("protocolVersion") or LEGACY)
         except Refused as refusal:
-            if refusal.code not in (UNSUPPORTED_VERSION, METHOD_NOT_FOUND):
+            if not wants_modern(refusal) and refusal.code != METHOD_NOT_FOUND:
                 raise
             self.version = MODERN
         else:

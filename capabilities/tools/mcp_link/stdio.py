@@ -9,6 +9,7 @@ import queue
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from typing import IO
 
@@ -123,8 +124,12 @@ class StdioTransport:
                 return
             self.closed = True
             self.outbox.put(b"")
-            for number in (signal.SIGTERM, signal.SIGKILL):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self.process.wait(GRACE_SECONDS)
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self.process.pid, number)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(GRACE_SECONDS)
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # the group is empty
+                os.killpg(self.process.pid, signal.SIGTERM)
+                deadline = time.monotonic() + GRACE_SECONDS
+                while time.monotonic() < deadline:  # a launcher such as npx goes at once; the server may need longer
+                    time.sleep(0.01)
+                    os.killpg(self.process.pid, 0)
+                os.killpg(self.process.pid, signal.SIGKILL)

@@ -44,23 +44,29 @@ class Exchange(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sockets: list[socket.socket] = []
+        self.link: socket.socket | None = None  # a copy of the latest connection's socket: urllib lets go of its own
         self.over = False
 
     def do_open(self, http_class: Any, req: urllib.request.Request, **options: Any) -> http.client.HTTPResponse:
         def connect(host: str, **settings: Any) -> Any:
             connection = http_class(host, **settings)
             plain_connect = connection.connect
-            connection.connect = lambda: self.adopt(plain_connect() or connection.sock)
+
+            def connect_and_adopt() -> None:  # it cannot be done here: urllib has yet to set a proxy's tunnel
+                plain_connect()
+                self.adopt(connection.sock)
+
+            connection.connect = connect_and_adopt
             return connection
 
         return super().do_open(connect, req, **options)
 
     def adopt(self, connected: socket.socket) -> None:
+        self.drop_link()
+        connected.settimeout(None)
+        self.link = socket.fromfd(connected.fileno(), connected.family, connected.type)
         if self.over:
             raise ConnectionAbortedError("the call was cancelled")
-        connected.settimeout(None)
-        self.sockets.append(socket.fromfd(connected.fileno(), connected.family, connected.type))
 
     def fetch(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> http.client.HTTPResponse:
         """One request, whatever its status. The headers hold credentials, so a redirect may not leave the site."""
@@ -81,9 +87,12 @@ class Exchange(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
 
     def hang_up(self) -> None:
         self.over = True
-        for connected in self.sockets:
-            with contextlib.suppress(OSError), connected:
-                connected.shutdown(socket.SHUT_RDWR)
+        self.drop_link()
+
+    def drop_link(self) -> None:
+        if link := self.link:
+            with contextlib.suppress(OSError), contextlib.closing(link):
+                link.shutdown(socket.SHUT_RDWR)
 
 
 class HttpTransport:
@@ -155,7 +164,7 @@ class HttpTransport:
 
     def link_failure(self, exchange: Exchange, error: Exception) -> McpError:
         cause = getattr(error, "reason", error)
-        if exchange.sockets:
+        if exchange.link:
             return Broken(f"the connection broke: {cause}.")
         return Unreachable(f"{urlsplit(self.target.url).netloc} cannot be reached: {cause}. Check that it is running.")
 
