@@ -93,6 +93,11 @@ def test_a_name_that_is_never_called_gives_the_lines_that_use_it(project):
     assert project.lines("find", "where is MAX_RATE used")[1] == "shop/tax.py names MAX_RATE: add_tax (5)"
 
 
+def test_a_call_behind_a_lazy_export_is_shown_as_uncertain(project):
+    write_files(project.root, {"shop/__init__.py": "def __getattr__(name): ...", "a.py": "import shop\nshop.Cart()"})
+    assert "a.py calls Cart: top level (2)?" in project.lines("find", "who calls Cart")
+
+
 def test_no_match_says_so(project):
     assert project.lines("find", "zebra xylophone")[0].startswith("None of the 7 files")
 

@@ -5,6 +5,7 @@ The questions in code_questions.jsonl are model-labelled. The ranking was tuned 
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -22,12 +23,16 @@ QUESTIONS = Path(__file__).with_name("code_questions.jsonl")
 SETS = ("tuning", "held-out")
 
 
+def children_cpu():
+    return os.times().children_user + os.times().children_system
+
+
 def ask(question, library, home):
-    """The script's output, and the seconds that its whole process took."""
+    """The script's output, and the seconds that its whole process took on the clock and on the CPU."""
     command = [sys.executable, str(TOOLS / "code_navigator.py"), "find", question]
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), children_cpu()
     done = subprocess.run(command, cwd=library, env=clean_env(home), capture_output=True, encoding="utf-8", check=True)
-    return done.stdout, time.perf_counter() - started
+    return done.stdout, time.perf_counter() - started, children_cpu() - cpu
 
 
 def ranked_files(output):
@@ -43,16 +48,19 @@ def ranked_files(output):
 
 def measure(name, library, home, verbose):
     rows = [row for row in map(json.loads, QUESTIONS.read_text().splitlines()) if row["set"] == name]
-    ranks, times = [], []
+    ranks, times, cpus = [], [], []
     for row in rows:
-        output, seconds = ask(row["question"], library, home)
+        output, seconds, cpu = ask(row["question"], library, home)
         files = ranked_files(output)
         ranks.append(next((rank for rank, file in enumerate(files, 1) if file in row["files"]), float("inf")))
         times.append(seconds)
+        cpus.append(cpu)
         if verbose and ranks[-1] > 1:
             print(f"  rank {ranks[-1]}: {row['question']} -> {', '.join(files[:3])}")
     found = ", ".join(f"top {top}: {sum(rank <= top for rank in ranks)}/{len(rows)}" for top in (1, 3, 5))
-    print(f"{name}: {found}; warm query: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+    print(f"{name}: {found}")
+    for label, values in (("clock", times), ("CPU", cpus)):
+        print(f"  warm query, {label}: median {statistics.median(values):.2f} s, slowest {max(values):.2f} s")
 
 
 def main():
@@ -62,9 +70,9 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="show each question whose file is not first")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
-        _, seconds = ask("warm up", options.library, home)
+        _, seconds, cpu = ask("warm up", options.library, home)
         size = sum(file.stat().st_size for file in Path(home).rglob("*.index"))
-        print(f"first query: {seconds:.1f} s; index: {size / 1e6:.0f} MB")
+        print(f"first query: {seconds:.1f} s ({cpu:.1f} s of CPU); index: {size / 1e6:.0f} MB")
         for name in [options.set] if options.set else SETS:
             measure(name, options.library, home, options.verbose)
 

@@ -43,20 +43,15 @@ class Callers:
         if symbol.kind not in CALLABLE_KINDS and "." in symbol.name:
             return []
         names = {symbol.short_name, *self._aliases.get(symbol.name, ())}
-        namesakes = {
-            (path, other.name)
-            for path, other in self.index.definitions(symbol.short_name)
-            if other.kind in CALLABLE_KINDS
-        }
+        namesakes = self.index.defining_files(symbol.short_name)
+        unique = not any(self._can_be_called(path, symbol.short_name) for path in namesakes if path != self.path)
         found = set()
         for path, call in (entry for name in names for entry in self._calls_named(name)):
             meant = self._callee(path, call)
-            if (
-                meant == (self.path, symbol.name)
-                or not meant
-                and self._may_mean(path, call, symbol, len(namesakes) == 1)
-            ):
-                found.add(self._caller(path, call.line, certain=bool(meant)))
+            if meant == (self.path, symbol.name):
+                found.add(self._caller(path, call.line, certain=True))
+            elif not meant and self._may_mean(path, call, symbol, unique):
+                found.add(self._caller(path, call.line, certain=False))
         return sorted(found)
 
     def mentions(self, symbol: Symbol) -> list[Caller]:
@@ -127,6 +122,9 @@ class Callers:
         if symbol.short_name.startswith("__") or imports and not from_project:  # such as `os.path.join()`
             return False
         return (bool(call.receiver) or language == "java") and (unique or self._is_near(path))
+
+    def _can_be_called(self, path: str, name: str) -> bool:
+        return any(symbol.short_name == name and symbol.kind in CALLABLE_KINDS for symbol in self.index.symbols(path))
 
     def _is_near(self, path: str) -> bool:
         return path == self.path or path in self.importers or self._same_package(path)

@@ -54,8 +54,10 @@ def definitions_of(index: Index, name: str) -> list[tuple[str, Symbol]]:
     *owners, short_name = name.split(".")
     found = [
         (path, symbol)
-        for path, symbol in index.definitions(short_name)
-        if set(owners) <= {*symbol.name.split("."), *posixpath.splitext(path)[0].split("/")}
+        for path in index.defining_files(short_name)
+        for symbol in index.symbols(path)
+        if symbol.short_name.lower() == short_name.lower()
+        and set(owners) <= {*symbol.name.split("."), *posixpath.splitext(path)[0].split("/")}
     ]
     exact = [(path, symbol) for path, symbol in found if symbol.short_name == short_name] or found
     whole = [(path, symbol) for path, symbol in exact if f".{name}".endswith(f".{symbol.name}")]
@@ -63,14 +65,14 @@ def definitions_of(index: Index, name: str) -> list[tuple[str, Symbol]]:
 
 
 def definition_lines(index: Index, notes: NoteLines, defined: list[tuple[str, Symbol]]) -> list[str]:
-    """Each definition, then all its callers or, if it has none, the lines that name it."""
+    """Each definition, then all the callers. If the best has none and its name is rare, the lines that name it."""
     lines: list[str] = []
     uses: list[tuple[str, list[Caller]]] = []
     for path, symbol in defined[:SHOWN_DEFINITIONS]:
         finder = Callers(index, path)
         callers = finder.of(symbol)
-        found = callers or finder.mentions(symbol)
-        count = f"calls to it: {len(found)}" if callers else f"no calls found; lines that name it: {len(found)}"
+        found = callers or (finder.mentions(symbol) if not uses and len(defined) <= SHOWN_DEFINITIONS else [])
+        count = f"calls to it: {len(callers)}" if callers else "no calls found"
         lines.append(
             f"{path}:{span(symbol)} defines {symbol.kind} {symbol.name} | {count} | {imported_by(index, path)}"
         )

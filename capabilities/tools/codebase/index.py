@@ -77,13 +77,10 @@ class Index:
     def importer_counts(self) -> dict[str, int]:
         return dict(self._rows("SELECT target, count(DISTINCT path) FROM links GROUP BY target"))
 
-    def definitions(self, short_name: str) -> list[tuple[str, Symbol]]:
-        """The symbols of that name, in any letter case."""
-        name = short_name.lower()
-        rows = self._rows("SELECT path FROM definitions JOIN files ON file = id WHERE name = ?", name)
-        return [
-            (path, symbol) for (path,) in rows for symbol in self.symbols(path) if symbol.short_name.lower() == name
-        ]
+    def defining_files(self, short_name: str) -> list[str]:
+        """The files with a symbol of that name, in any letter case."""
+        rows = self._rows("SELECT path FROM definitions JOIN files ON file = id WHERE name = ?", short_name.lower())
+        return [path for (path,) in rows]
 
     def calls(self, name: str) -> list[tuple[str, Call]]:
         rows = self._rows("SELECT path, sites FROM calls JOIN files ON file = id WHERE name = ?", name)
