@@ -45,9 +45,9 @@ Greets a neighbour.
 - person: who to greet
 
 ## Read tool: wait_long
-Prints a line, then waits.
+Prints two lines, then waits.
 
-    {{python}} -u -c "import time; print('warming up'); time.sleep(100)"
+    {{python}} -u -c "import time; print('warming'); time.sleep(0.5); print('up'); time.sleep(100)"
 
 ## Read tool: list_missing
 Lists what is not there.
@@ -201,8 +201,8 @@ def test_a_file_taller_than_a_browser_allows_scrolls_to_its_end_and_line_by_line
 
 def test_output_shows_while_a_tool_runs_and_cancel_ends_the_run(page, harbour):
     open_run(page, harbour(), "wait", tool="wait_long")
-    page.find("#steps .live", "warming up")
-    page.find("#raw-rows", "warming up")
+    page.find("#steps .live", "warming\nup")
+    page.find('#raw-rows [data-line="2"]', "up")
     page.click("#cancel")
     page.find("#run-state", "error")
     page.wait_until_gone("#cancel")
