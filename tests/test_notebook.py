@@ -113,6 +113,11 @@ def test_a_refused_call_says_why_and_changes_nothing(root, words, message):
     assert stored(root) == before and sorted(file.name for file in root.parent.iterdir()) == ["outside.md", "root"]
 
 
+def test_a_root_that_cannot_hold_notes_says_so(tmp_path):
+    write_files(tmp_path, {".waterline": "a file"})
+    assert "Cannot write in .waterline/notes" in fail(tmp_path, "write", "--text=x")
+
+
 def test_links_cannot_lead_the_notebook_out_of_the_root(root):
     (root / ".waterline/notes/link.md").symlink_to(root.parent / "outside.md")
     assert "link.md: it is a link" in succeed(root, "list")[1]

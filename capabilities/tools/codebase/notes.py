@@ -101,16 +101,20 @@ class Notebook:
         file, data = self._file(note.name), note.markdown().encode(errors="replace")
         if len(data) > MAX_NOTE_BYTES:
             raise ToolError(f"A note holds at most {MAX_NOTE_BYTES:,} bytes. Shorten it, or split it in two.")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
-            draft = Path(scratch, "note")
-            draft.write_bytes(data)
-            try:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+                draft = Path(scratch, "note")
+                draft.write_bytes(data)
                 if new:
                     file.touch(exist_ok=False)
-            except FileExistsError:
-                raise ToolError(f'There is a note "{note.name}" already. Edit it, or choose another name.') from None
-            os.replace(draft, file)
+                os.replace(draft, file)
+        except OSError as error:
+            if isinstance(error, FileExistsError) and error.filename == str(file):
+                raise ToolError(f'There is a note "{note.name}" already. Edit it, or choose another name.') from error
+            raise ToolError(
+                f"Cannot write in {FOLDER}: {error.strerror}. Notes need a root that is writable."
+            ) from error
 
     def delete(self, name: str) -> None:
         self._file(name).unlink()
