@@ -192,3 +192,10 @@ def test_a_changed_page_is_read_afresh_and_a_missing_one_is_an_error(site, water
     reply = server.delegate(f"read the price at {site.url}/missing")
     assert reply["status"] == "error"
     assert "404" in reply["summary"]
+
+
+def test_an_address_goes_to_web_reader_however_it_ends(site, waterline):
+    server = waterline()
+    for name in ("pricing.html", "report.pdf", "notes.txt", "status.json", "prices.csv", "setup.py"):
+        found = server.find(f"what does {site.url}/{name} say about egress?")
+        assert (name, found["status"], found["matches"][0]["capability"]) == (name, "ok", "web-reader")
