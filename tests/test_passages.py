@@ -53,7 +53,13 @@ def test_output_that_fits_comes_whole_and_verbatim(ask):
 
 
 def test_empty_output_has_no_evidence(ask):
-    assert ask("", "anything") == {"evidence": [], "shown_lines": 0, "total_lines": 0, "shown": ""}
+    reply = ask("", "anything")
+    assert (reply["evidence"], reply["shown_lines"], reply["total_lines"], reply["summary"]) == (
+        [],
+        0,
+        0,
+        "0 of 0 lines.",
+    )
 
 
 def test_a_sure_hit_comes_with_little_else(ask):

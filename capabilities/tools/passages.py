@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+from typing import Any
 
 from passage.evidence import Passage, report, verbatim
 from passage.pages import MAX_CHARACTER_BYTES, read_page, view_lines
@@ -87,10 +88,23 @@ def answer(
     return {**reply, "total_lines": raw.total_lines}
 
 
+def sum_up(found: dict[str, Any]) -> str:
+    """The line that closes a reply: how much is shown, and how to go on."""
+    if "binary" in found:
+        return str(found["binary"])
+    shown, total = found["shown_lines"], found["total_lines"]
+    is_cut = shown == total and ("next" in found or any("…" in passage["text"] for passage in found["evidence"]))
+    remarks = [f"{'Parts of ' * is_cut}{shown:,} of {total:,} lines.", "Weak match." * ("weak" in found)]
+    remarks += [f"{found['matches']:,} match."] if "matches" in found else []
+    remarks += [f"Next: lines={found['next']}"] if "next" in found else []
+    return " ".join(filter(None, remarks))
+
+
 def main() -> None:
     signal.alarm(MAX_SECONDS)
     try:
-        print(json.dumps(answer(**vars(parse_arguments())), ensure_ascii=False))
+        reply = answer(**vars(parse_arguments()))
+        print(json.dumps(reply if "first" in reply else {**reply, "summary": sum_up(reply)}, ensure_ascii=False))
     except BadRequest as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_REQUEST)

@@ -1,0 +1,89 @@
+"""The protocol of a turn: the schema that a model is held to, and the lenient reading of what it writes."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_CANDIDATES = 50  # objects tried in one reply
+MAX_DEPTH = 32
+SCALARS = ("integer", "number", "boolean")
+
+
+def object_schema(properties: Json, required: Iterable[str] = ()) -> Json:
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def value_schema(param: Json) -> Json:
+    """Strict schemas have no free-form object, so a `json` value travels as a string and is absorbed."""
+    if param["type"] == "list":
+        return {"type": "array", "items": {"type": "string"}}
+    if param["choices"]:
+        return {"type": "string", "enum": list(param["choices"])}
+    return {"type": param["type"] if param["type"] in SCALARS else "string"}
+
+
+def claim_schema(field: Json) -> Json:
+    claim = {"quote": {"type": "string"}, "value": {"anyOf": [value_schema(field), {"type": "null"}]}}
+    return object_schema(claim, claim)
+
+
+def call_schema(tool: Json) -> Json:
+    args = object_schema({param["name"]: value_schema(param) for param in tool["params"]})
+    return object_schema({"tool": {"type": "string", "enum": [tool["name"]]}, "args": args}, ("tool", "args"))
+
+
+def action_schema(fields: list[Json], tools: list[Json]) -> Json:
+    """With no tools a turn may only finish. Fields come first, or a small model quotes its own summary."""
+    claims = {field["name"]: claim_schema(field) for field in fields}
+    finish = ({"fields": object_schema(claims, claims)} if claims else {}) | {"summary": {"type": "string"}}
+    if not tools:
+        return object_schema(finish, finish)
+    return object_schema({"calls": {"type": "array", "items": {"anyOf": list(map(call_schema, tools))}}, **finish})
+
+
+def is_sound(value: Any, room: int = MAX_DEPTH) -> bool:
+    """Whether a value is shallow enough to walk, and holds no NaN or infinity."""
+    if isinstance(value, (dict, list)):
+        items = value.values() if isinstance(value, dict) else value
+        return room > 0 and all(is_sound(item, room - 1) for item in items)
+    return not isinstance(value, float) or abs(value) < float("inf")
+
+
+def read_call(call: Json) -> tuple[str, Json]:
+    args = call.get("args") or call.get("arguments") or {}
+    args = json.loads(args) if isinstance(args, str) else args
+    if not isinstance(args, dict) or not is_sound(args):
+        raise ValueError("args must be a JSON object")
+    return str(call.get("tool") or call.get("name")), args
+
+
+def as_action(found: Json) -> Json | None:
+    calls = found.get("calls") or ([found] if "tool" in found else [])
+    if calls := [call for call in (calls if isinstance(calls, list) else [calls]) if isinstance(call, dict)]:
+        return {"calls": [read_call(call) for call in calls]}
+    summary, fields = found.get("summary"), found.get("fields")
+    if not isinstance(summary, str) and not isinstance(fields, dict):
+        return None
+    return {
+        "summary": summary if isinstance(summary, str) else "",
+        "fields": fields if isinstance(fields, dict) else {},
+    }
+
+
+def read_action(text: str) -> Json | None:
+    """The first JSON object in a model's reply that is a turn of this protocol, whatever stands around it."""
+    text, decoder = text.rpartition("</think>")[2], json.JSONDecoder(strict=False)
+    for start in itertools.islice(re.finditer(r'\{\s*"', text), MAX_CANDIDATES):
+        try:
+            found = decoder.raw_decode(text, start.start())[0]
+            if is_sound(found) and (action := as_action(found)):
+                return action
+        except (ValueError, RecursionError):
+            continue
+    return None
