@@ -124,6 +124,21 @@ def test_the_latest_of_like_lines_is_the_last(ask, count):
     assert f"backup {count - 100} " in ask(log(count, **backups), "latest backup", tokens=40)["shown"]
 
 
+@pytest.mark.parametrize("goal", ["Why did the rollout fail?", "what went wrong"])
+def test_a_question_about_trouble_gets_the_cause_as_well_as_the_verdict(ask, goal):
+    text = log(2000, at_700="FATAL index is not unique", at_1990="ERROR rollout failed at step 3")
+    assert "index is not unique" in ask(text, goal)["shown"]
+
+
+@pytest.mark.parametrize("form", ['{{"name": "item{0}", "size": {0}}}', "item{0},{0},red"])
+def test_records_after_a_preamble_keep_its_first_line(ask, form):
+    columns = ", ".join(f"column{n} (text)" for n in range(200))
+    records = "\n".join(form.format(n) for n in range(900))
+    shown = ask(f"900 rows. Pass sql for totals.\nColumns: {columns}\n{records}\n", "item512")["shown"]
+    assert shown.startswith("1: 900 rows. Pass sql for totals.\n")
+    assert f"515: {form.format(512)}\n" in shown
+
+
 def commits(count):
     return "".join(
         f"commit {n:040x}\nAuthor: Person{n} <p@example.com>\nDate:   Mon Mar 2 10:00:00 2026\n\n"

@@ -17,7 +17,7 @@ LABEL_CHARS = 60  # a shorter line that is no sentence may be the label of the n
 MAX_ANCESTORS = 3
 HEADING_LINES = 4  # git heads a commit with its id, parents, author and date
 BODY_LINES = 4
-FRAME_UNITS = 4  # at the top of a listing
+FRAME_UNITS = 3  # at the top of a listing
 MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
 HEADING = re.compile(r"(?m)^(#{1,6}|diff --git|@@) \S")  # of a markdown section, or of a file or hunk in a patch
 PATCH_LEVELS = {"diff --git": 2, "@@": 3}
@@ -36,7 +36,7 @@ class Outline:
         self.excerpt, self.lines = excerpt, excerpt.text.split("\n")
         self.units = split_units(excerpt)
         self.starts = [unit.start for unit in self.units]
-        self.is_json = bool(self.units) and self.units[0].kind == RECORD
+        self.is_json = bool(self.units) and self.units[-1].kind == RECORD
         in_sentences = sum(unit.end - unit.start for unit in self.units if is_sentence(excerpt.text, unit))
         self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
         self.sections = self.find_sections() if excerpt.is_whole else {}
@@ -186,12 +186,16 @@ class Outline:
 
     def frame(self) -> list[Span]:
         """What says how much a listing covers: its first lines and its last, where they are unlike its records."""
-        if not self.is_listing or not self.units or self.sections:
+        if not self.is_listing or not self.units:
             return []
-        if self.is_json:  # the same in JSON is what comes before the list
+        if not self.is_json:
+            remarks = self.remarks()
+        elif not (remarks := [unit for unit in self.units if unit.kind == PROSE]):  # then what stands before the list
             opener = LIST_OF_RECORDS.search(self.excerpt.text)
             return [(0, opener.start() + 1)] if opener and '"' in self.excerpt.text[: opener.start()] else []
-        return self.short_spans(self.excerpt.line_index(unit.start) for unit in self.remarks())
+        return [
+            self.excerpt.line_span(line) for line in sorted({self.excerpt.line_index(unit.start) for unit in remarks})
+        ]
 
     def remarks(self) -> list[Unit]:
         """The units at the top and the bottom of a listing that are none of its records."""
@@ -201,9 +205,11 @@ class Outline:
 
         def is_remark(unit: Unit) -> bool:
             line = self.excerpt.line_index(unit.start)
-            return form(unit) not in (ROW, usual) and self.indent(line) == 0 and not self.block(line)
+            is_record = unit.kind == ROW or forms[form(unit)] > len(sample) / 2
+            return not is_record and self.indent(line) == 0 and not self.block(line)
 
         sample = self.units[:SAMPLE_LINES]
-        commonest, count = Counter(map(form, sample)).most_common(1)[0]
-        usual = commonest if count > len(sample) / 2 else None
-        return [*takewhile(is_remark, self.units[: FRAME_UNITS if usual else 1]), *filter(is_remark, self.units[-1:])]
+        forms = Counter(map(form, sample))
+        if self.sections:  # a page or a patch, whose first and last lines are just more of it
+            return [unit for unit in sample[:FRAME_UNITS] if self.excerpt.text.startswith("Note: ", unit.start)]
+        return [*takewhile(is_remark, sample[:FRAME_UNITS]), *filter(is_remark, self.units[-1:])]

@@ -16,7 +16,7 @@ LABEL_TOKENS = 5  # what a line number and gap marks add to a span
 CLOSE_TOKENS = 25  # this near to the limit, the cost is worked out exactly
 MIN_CUT_TOKENS = 30  # a shorter cut tells little
 SHORT_VALUE_TOKENS = 30
-STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+STRING = r'(?<!\\)"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 FIELD = re.compile(
     rf'(?:(?P<key>{STRING})\s*:\s*)?(?P<value>{STRING}|\[[^\[\]{{}}"]{{0,200}}\]|[\w.+-]+|[\[{{])[\]}}]*,?'
 )
@@ -97,7 +97,7 @@ def field_worth(field: re.Match[str], hits: Sequence[Hit], stems: Sequence[str])
     if DULL_VALUE.fullmatch(value):
         return 0.1
     if is_address:
-        return 0.05 if "url" in key or "/api" in value else 0.5
+        return 0 if "/api" in value else 0.2 if "url" in key else 0.5
     return 0.5 if estimate_tokens(value) <= SHORT_VALUE_TOKENS else 0.3
 
 
@@ -107,7 +107,8 @@ def cut_record(text: str, span: Span, hits: Sequence[Hit], terms: Sequence[Term]
         return [span]
     stems = [form for term in terms for form in term.forms]
     kept: list[Span] = []
-    for field in sorted(FIELD.finditer(text, *span), key=lambda field: -field_worth(field, hits, stems)):
+    worths = {field: field_worth(field, hits, stems) for field in FIELD.finditer(text, *span)}
+    for field in sorted(filter(worths.get, worths), key=lambda field: -worths[field]):
         part = field.span()
         if (inside := hits_within(hits, part)) and "://" not in field["value"][:12]:  # half an address is no use
             best = max(inside, key=lambda hit: hit.worth)

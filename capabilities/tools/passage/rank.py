@@ -121,8 +121,8 @@ def priors(indices: Sequence[int], outline: Outline, query: Query) -> dict[int, 
     return odds
 
 
-def rank(outline: Outline, query: Query, rarities: Sequence[float]) -> Ranking:
-    """Score the units. `rarities` are those of the first terms, if they were counted in more than the excerpt."""
+def rank(outline: Outline, query: Query, rarities: dict[int, float]) -> Ranking:
+    """Score the units. `rarities` has, by their index, the terms that were counted in more than the excerpt."""
     text, units = outline.excerpt.text, outline.units
     folded = fold(text)
     sums: dict[int, float] = defaultdict(float)
@@ -132,8 +132,7 @@ def rank(outline: Outline, query: Query, rarities: Sequence[float]) -> Ranking:
         found = dict(find_term(term, text, folded))  # the strongest form comes last, and stays
         finds = [(index, at, found[at]) for at in found if (index := outline.unit_at(at)) is not None]
         strengths = own_strengths(finds, outline)
-        counted_here = rarity(sum(strengths.values()), len(units))
-        weight = term.weight * (rarities[number] if number < len(rarities) else counted_here)
+        weight = term.weight * rarities.get(number, rarity(sum(strengths.values()), len(units)))
         possible += weight
         for index, at, strength in finds:
             hits[index].append(Hit(at, number, weight * strength))

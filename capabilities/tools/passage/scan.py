@@ -13,7 +13,7 @@ from passage.terms import OTHER_ENDING, Term, fold
 
 PIECE_CHARS = 1000  # a longer line is scanned in pieces, so that terms count together only when they are near
 PIECE_BREAKS = (",{", ", {", ". ", "。", ',"', " ", ",", ";")  # best first
-MAX_SCANNED_TERMS = 12  # each costs a pass over every block
+MAX_SCANNED_TERMS = 20  # each costs a pass over every block
 MAX_SHAPES = 40  # kinds of line that are kept for one combination of terms
 MAX_COMBINATIONS = 1000  # bounds memory whatever the file holds
 NUMERALS = b"0123456789abcdef"  # lines that differ only in these have one shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from passage.evidence import report
@@ -19,6 +20,7 @@ WEAK_COVERAGE = 0.25  # most queries on another topic stay under this, and few g
 SURE_COVERAGE = 0.5  # above this, spare room is left unspent
 SPREAD = 6.0  # a unit that scores this far below the best is unlikely to help
 LISTING_SPREAD = 5.0  # records share their words with the query more reliably than sentences do
+FEW_HOLDERS = 3
 GENEROUS_SPREAD = 12.0
 GENEROUS_TOKENS = 900  # whoever offers this much room wants it used
 SHORT_LISTING = 40  # characters for each token of room
@@ -32,19 +34,25 @@ OVERVIEW_TAIL_SHARE = 0.15
 ERROR_WORDS = "error fail fatal exception traceback panic assert denied cannot"
 
 
-def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, list[float]]:
-    """The text to rank and, if that is only part of the file, the terms' rarities in all of it."""
+def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, dict[int, float]]:
+    """The text to rank and, if that is only part of the file, the rarities of the terms found in all of it."""
     if is_small(raw) or not terms:
-        return Excerpt(raw, [], tokens), []
+        return Excerpt(raw, [], tokens), {}
     found = survey(raw, terms[:MAX_SCANNED_TERMS])
     rarities = [rarity(count, found.pieces) for count in found.counts]
     offsets = best_offsets(raw, found, terms, rarities, MIN_WINDOWS + tokens // TOKENS_PER_WINDOW)
-    return Excerpt(raw, offsets, tokens), rarities
+    return Excerpt(raw, offsets, tokens), {term: rarities[term] for term, count in enumerate(found.counts) if count}
 
 
 def is_short_listing(outline: Outline, tokens: int) -> bool:
     """Whether the output is a list so short that the tool has probably chosen every line for this goal."""
     return outline.is_listing and outline.excerpt.is_whole and len(outline.excerpt.text) < SHORT_LISTING * tokens
+
+
+def clues(ranking: Ranking, rest: Sequence[int]) -> list[int]:
+    """Those of the units that hold a term which hardly any other does. In a log such a line often names the cause."""
+    holders = Counter(term for hits in ranking.hits.values() for term in {hit.term for hit in hits})
+    return [index for index in rest if any(holders[hit.term] <= FEW_HOLDERS for hit in ranking.hits.get(index, ()))]
 
 
 def shortlist(ranking: Ranking, outline: Outline, spread: float) -> list[int]:
@@ -53,6 +61,8 @@ def shortlist(ranking: Ranking, outline: Outline, spread: float) -> list[int]:
         return []
     best, units = ranking.order[0], outline.units
     order = [index for index in ranking.order if ranking.scores[index] >= ranking.scores[best] - spread]
+    if units[best].kind == EVENT:
+        order += clues(ranking, ranking.order[len(order) :])
     if units[best].kind == (EVENT if outline.is_listing else PROSE):
         order += [index for index in (best + 1, best - 1) if index not in order and outline.are_neighbours(best, index)]
     return order
@@ -64,6 +74,7 @@ def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed:
     excerpt, rarities = gather(raw, query.terms, tokens)
     outline = Outline(excerpt)
     ranking = rank(outline, query, rarities)
+    weak = bool(query.terms) and not failed and ranking.coverage < WEAK_COVERAGE
     generous = only_hits or tokens >= GENEROUS_TOKENS
     spread = GENEROUS_SPREAD if generous else LISTING_SPREAD if outline.is_listing else SPREAD
     order = shortlist(ranking, outline, spread)
@@ -74,7 +85,7 @@ def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed:
     if failed:
         selection.show_tail(FAILURE_TAIL_SHARE)
     elif order and not only_hits:
-        selection.show_frame()
+        selection.show_frame(weak)
     selection.show_best(order, ranking.hits, crowds)
     if failed:
         selection.show_tail()
@@ -85,7 +96,6 @@ def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed:
         selection.show_run(order, 1)  # the rest of the crowds
         if not only_hits and (generous or ranking.coverage < SURE_COVERAGE):
             selection.show_head()
-    weak = bool(query.terms) and not failed and ranking.coverage < WEAK_COVERAGE
     return report(selection.packer.passages(), weak=weak, note=selection.crowd_note(crowds) if has_note else "")
 
 

@@ -17,7 +17,8 @@ LONG_UNIT_TOKENS = 100  # after the first unit, only a longer row or record is c
 MIN_LATER_CUT_TOKENS = 50  # and only if this much of it would be left
 BEST_SHARE = 0.7  # of the room, for one unit while others wait
 CONTEXT_SHARE = 1 / 3  # of all the tokens, for one header or heading
-FRAME_SHARE = 1 / 5  # of the room, for one line of a listing's frame
+FRAME_SHARE = 1 / 4  # of the room, for a listing's first and last lines
+WEAK_FRAME_SHARE = 1 / 2
 MAX_MISSES = 5  # after so many units that did not fit, the room is as good as full
 FOLD_ABOVE = 3  # more units of one shape than this are shown by their first and last
 NOTE_TOKENS = 30
@@ -66,11 +67,13 @@ class Selection:
         for span in self.outline.context(index):
             self.packer.add([cut_around(self.excerpt.text, span, span[0], int(self.packer.tokens * CONTEXT_SHARE))])
 
-    def show_frame(self) -> None:
-        """Add the lines that say what a listing covers, if they take little of the room."""
+    def show_frame(self, weak: bool) -> None:
+        """Add the lines that say what a listing covers. After a weak match they get more room, and are cut to it."""
+        floor = self.packer.room * (1 - (WEAK_FRAME_SHARE if weak else FRAME_SHARE))
         for span in self.outline.frame():
-            if self.packer.cost(span) < self.packer.room * FRAME_SHARE:
-                self.packer.add([span])
+            room = int(self.packer.room - floor)
+            if self.packer.cost(span) <= room or (weak and room >= MIN_CUT_TOKENS):
+                self.packer.add([cut_around(self.excerpt.text, span, span[0], room)])
 
     def show_run(self, indices: Iterable[int], share: float) -> None:
         """Add units in the given order until one does not fit, or that share of the room is used."""

@@ -23,7 +23,7 @@ STOP_WORDS = frozenset(
         didn do does doesn doing don for from had has have he her here his how i if in into is isn it its many me much
         my no not of on or our s she should so some such t than that the their them then there these they this those to
         us was wasn we were what when where which who whom whose why will with would you your
-        find give list look please read say says see show summarise summarize summary tell
+        describe explain find give list look please read say says see show summarise summarize summary tell
         aber als am an auf aus bei das dass dem den der des die ein eine einem einen einer eines er es fur gab gibt hat
         hatte haben im ist kann mit nach oder sich sie sind um und viel viele vom von wann war waren warum welche
         welchem welchen welcher welches wem wen wer werden wie wird wo wurde wurden zu zum zur
@@ -41,6 +41,9 @@ MONTHS = re.findall(r"\w+", "january february march april may june july august s
 MONTH = "(?P<month>sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + ")"
 DAY = r"(?P<{}>[0-3]?\d)(?:st|nd|rd|th)?\b"
 DATE = rf"\b(?:{DAY.format('before')}\.? (?:of )?)?{MONTH}\b\.?(?: {DAY.format('after')})?(?:,? (?P<year>\d{{4}})\b)?"
+TROUBLE = re.compile(r"\b(?:fail|error|crash|wrong|broke)")  # a question about it, and the words that logs use for it
+TROUBLE_TERM_FORMS = dict.fromkeys(("error", "fail", "fatal", "exception", "panic", "traceback"), 1.0)
+TROUBLE_WEIGHT = 0.5
 LATEST = re.compile(r"\b(?:latest|last|newest|most recent(?:ly)?|final)\b")
 EXPECTED = (  # question words, and what their answer looks like
     (r"^when\b|\b(?:what|which) (?:year|date)|^wann\b|welchem jahr|时候|何时|哪一?年", r"(?<!\d)(?:1\d|20)\d\d(?!\d)"),
@@ -113,6 +116,7 @@ def parse_terms(query: str) -> list[Term]:
     words = [word_term(word) for word in WORD.findall(spaced) if word not in STOP_WORDS or word in codes]
     wholes = [*re.findall(r'["“]([^"“”\n]{2,80})["”]', folded), *COMPOUND.findall(spaced)]
     phrases = [Term({whole: 1.0}) for whole in wholes if not whole.endswith(("'s", "'t"))]
+    phrases += [Term(TROUBLE_TERM_FORMS, TROUBLE_WEIGHT)] if TROUBLE.search(folded) else []
     terms = [*words[: MAX_TERMS // 2], *phrases, *date_terms(folded), *words[MAX_TERMS // 2 :], *cjk_terms(folded)]
     return list({tuple(term.forms): term for term in terms}.values())[:MAX_TERMS]
 

@@ -16,6 +16,10 @@ MAX_ROW_CHARS = 2000
 SMALL_OBJECT_CHARS = 1500  # a JSON object of up to this size is a record wherever it stands
 MAX_RECORD_CHARS = 12_000  # and one in a list, up to this size
 SAMPLE_LINES = 50
+MAX_PREAMBLE_LINES = 10  # before JSON
+MAX_FIELD_CHARS = 200  # on average, in JSON that follows a preamble
+WRAP_CHARS = range(50, 126)  # how long a line of wrapped prose is
+MIN_WRAP_WORDS = 8
 
 TIME = re.compile(r"\d\d:\d\d:\d\d|\d\d[-./]\d\d[-./]\d\d|^\W?\d\d?:\d\d\b")
 SENTENCE_END = re.compile(
@@ -25,6 +29,7 @@ SENTENCE_END = re.compile(
 FINISHED = re.compile(r"[.!?;,。！？；，][\"'”’)]*(?: ?\[\d+\])*\Z")
 CLAUSE_ENDS = ("; ", "；", ", ", "，", "\n", " ")
 WRAPPED = re.compile(r"[a-z,]\r?\n *[\w(\"]|\w[)\"'.]?\r?\n *[a-z]")  # a line end inside a sentence
+JSON_OPENING = re.compile(r'(?m)^(?:\[\s*){0,3}\{\s*"')
 JSON_KEY = re.compile(r'"[\w$@ .:/-]{1,80}" ?: ?')
 KEY_BEFORE = re.compile(JSON_KEY.pattern + r"\Z")
 SIBLINGS = re.compile(r"\}\s*(?:,\s*)?\{")
@@ -48,11 +53,14 @@ def is_sentence(text: str, unit: Unit) -> bool:
     return unit.kind == PROSE and FINISHED.search(text, max(unit.start, unit.end - 20), unit.end) is not None
 
 
-def is_json(text: str) -> bool:
-    """Whether the text is mostly JSON, perhaps after a few lines of something else."""
-    sample = text[:MAX_RECORD_CHARS]
-    opens = re.search(r'(?m)^(?:\[\s*)*\{\s*"', sample[:SMALL_OBJECT_CHARS])
-    return opens is not None and (opens.start() == 0 or len(JSON_KEY.findall(sample)) > len(sample) / 200)
+def json_start(text: str) -> int | None:
+    """Where the JSON begins, if the text is mostly JSON after at most a few lines of something else."""
+    opens = JSON_OPENING.search(text, 0, MAX_RECORD_CHARS)
+    if not opens or text.count("\n", 0, opens.start()) > MAX_PREAMBLE_LINES:
+        return None
+    sample = text[opens.start() : opens.start() + MAX_RECORD_CHARS]
+    is_dense = len(JSON_KEY.findall(sample)) * MAX_FIELD_CHARS > len(sample)
+    return opens.start() if opens.start() == 0 or is_dense else None
 
 
 def trimmed(text: str, start: int, end: int) -> Span:
@@ -84,16 +92,18 @@ def sentences(text: str, span: Span) -> Iterator[Span]:
     yield from pieces(text, (start, end), MAX_SENTENCE_CHARS, CLAUSE_ENDS)
 
 
+def separators(line: str, separator: str) -> int:
+    """How many cells a line of CSV has after its first. Prose has none: its commas come before a space."""
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    count = unquoted.count(separator)
+    return count if count > 2 * unquoted.count(separator + " ") else 0
+
+
 def csv_shape(lines: list[str]) -> tuple[str, int] | None:
     """The separator and how many a line has, if most of these lines agree."""
     for separator in ",;|":
-        counts = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines if line)
-        count, agreeing = counts.most_common(1)[0] if counts else (0, 0)
-        if (
-            count
-            and agreeing >= max(0.8 * len(lines), 3)
-            and count * agreeing > 2 * "".join(lines).count(separator + " ")
-        ):
+        count, agreeing = Counter(separators(line, separator) for line in lines).most_common(1)[0]
+        if count and agreeing >= max(0.8 * len(lines), 3):
             return separator, count
     return None
 
@@ -101,13 +111,9 @@ def csv_shape(lines: list[str]) -> tuple[str, int] | None:
 def is_wrapped(text: str, paragraph: Span, line: Span) -> bool:
     """Whether a line goes on with the sentence in which the line above was broken off."""
     above = text[text.rfind("\n", 0, paragraph[1]) + 1 : paragraph[1]].strip()
-    joint = text[paragraph[1] - 3 : line[0] + 20]
-    return (
-        paragraph[1] + 1 == line[0]
-        and 50 <= len(above) <= 125
-        and above.count(" ") >= 7
-        and bool(WRAPPED.search(joint))
-    )
+    if paragraph[1] + 1 != line[0] or len(above) not in WRAP_CHARS or len(above.split()) < MIN_WRAP_WORDS:
+        return False
+    return WRAPPED.search(text, paragraph[1] - 3, line[0] + 20) is not None
 
 
 def line_units(excerpt: Excerpt) -> Iterator[Unit]:
@@ -120,7 +126,7 @@ def line_units(excerpt: Excerpt) -> Iterator[Unit]:
     for start, line in zip(excerpt.line_starts, lines):
         span = start, start + len(line)
         if csv:
-            is_row = in_table or re.sub(r'"[^"]*"', "", line).count(csv[0]) == csv[1]
+            is_row = in_table or separators(line, csv[0]) == csv[1]
         else:
             is_row = (" | " in line or "\t" in line.strip()) and not line[0].isspace()
         is_event = TIME.search(line, 0, 40) is not None
@@ -152,10 +158,9 @@ def objects(text: str) -> list[Span]:
     return sorted(spans)
 
 
-def record_spans(text: str) -> Iterator[Span]:
-    """The records of a JSON text, and what lies between them. The text may begin or end anywhere."""
+def record_spans(text: str, done: int) -> Iterator[Span]:
+    """The JSON records after the offset `done`, and what lies between them. The text may have gaps."""
     listed = {at for pair in SIBLINGS.finditer(text) for at in (pair.start() + 1, pair.end() - 1)}
-    done = 0
     for start, end in objects(text):
         in_list = start in listed or end in listed
         if start >= done and end - start <= (MAX_RECORD_CHARS if in_list else SMALL_OBJECT_CHARS):
@@ -171,17 +176,18 @@ def record_spans(text: str) -> Iterator[Span]:
 def split_units(excerpt: Excerpt) -> list[Unit]:
     """The excerpt's units, in order. Nothing but white space and JSON's punctuation lies between them."""
     text = excerpt.text
-    if is_json(text):
-        spans = (piece for span in record_spans(text) for piece in pieces(text, span, MAX_RECORD_CHARS, ("\n", ",")))
-        return [Unit(start, end, RECORD) for start, end in spans if text[start:end].strip("[]{},… \r\n")]
-    units: list[Unit] = []
-    first_units = {}  # by the offset of their line
-    for start, end, kind, header in line_units(excerpt):
-        parts = (
-            sentences(text, (start, end)) if kind == PROSE else pieces(text, (start, end), MAX_ROW_CHARS, CLAUSE_ENDS)
+    if (begin := json_start(text)) is not None:
+        preamble = (part for line in re.finditer(".+", text[:begin]) for part in sentences(text, line.span()))
+        records = (
+            part for span in record_spans(text, begin) for part in pieces(text, span, MAX_RECORD_CHARS, ("\n", ","))
         )
+        found = [*(Unit(*span, PROSE) for span in preamble), *(Unit(*span, RECORD) for span in records)]
+        return [unit for unit in found if text[unit.start : unit.end].strip("[]{},… \r\n")]
+    units: list[Unit] = []
+    first_units: dict[int | None, int] = {}  # by the offset of their line
+    for start, end, kind, header in line_units(excerpt):
+        span = start, end
+        parts = sentences(text, span) if kind == PROSE else pieces(text, span, MAX_ROW_CHARS, CLAUSE_ENDS)
         first_units[start] = len(units)
-        units += [
-            Unit(low, high, kind, None if header is None else first_units[header]) for low, high in parts if low < high
-        ]
+        units += [Unit(low, high, kind, first_units.get(header)) for low, high in parts if low < high]
     return units
