@@ -288,7 +288,7 @@ def test_a_dropped_connection_is_an_unknown_outcome_and_a_refused_one_is_not(hol
     assert down.returncode == NEVER_REACHED and "cannot be reached" in down.stderr
 
 
-@pytest.mark.parametrize(("status", "advice"), [(401, "OAuth"), (405, "SSE"), (503, "HTTP 503")])
+@pytest.mark.parametrize(("status", "advice"), [(401, "OAuth"), (400, "SSE"), (405, "SSE"), (503, "HTTP 503")])
 def test_an_http_refusal_names_the_cause(hold, status, advice):
     with serving(answering(status)) as url:
         failed = hold({"url": url + "/mcp?key=hunter22"}).call("count")

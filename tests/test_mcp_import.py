@@ -158,10 +158,10 @@ def test_a_server_that_never_answers_is_given_up_and_stopped(tmp_path):
 def test_an_interrupted_import_leaves_no_server_running(app):
     log = app.root / "log"
     config = write(app.root / "host.json", {"mcpServers": {"s": entry("silent", "stubborn", f"log={log}")}})
-    command = [sys.executable, SERVER.parent / "capabilities/tools/import_servers.py", "--home", app.home, config]
-    with subprocess.Popen(command, env=app.env) as process:
+    with subprocess.Popen(app.command("import", config), env=app.env) as process:
         pid = wait_for(lambda: logged(log))[0]["pid"]
         process.terminate()
+    assert process.returncode != 0
     wait_for(lambda: not is_alive(pid))
 
 
@@ -236,6 +236,14 @@ def test_a_server_added_to_mcp_json_by_hand_gets_a_card_from_that_file(app):
     assert "remove" not in done.stdout
 
 
+def test_cards_are_refreshed_from_mcp_json_once_the_host_has_dropped_the_servers(app):
+    tools = write(app.root / "tools.json", TOOLS[:1])
+    import_servers(app, notes=entry(f"tools={tools}"))
+    write(tools, TOOLS)
+    assert "notes.md refreshed" in app.shell("import", app.home / "capabilities/mcp.json").stdout
+    assert "save_note" in app.card_path("notes").read_text()
+
+
 def test_names_that_clash_are_told_apart_and_one_server_in_two_hosts_is_one_card(waterline):
     app = waterline({"notes": "Written by hand.\n"}, serve=False)
     first = {"Notes": entry("1"), "../My Server!": entry("2"), "same": entry("3")}
@@ -308,6 +316,13 @@ def test_only_a_question_is_taken_from_the_goal_and_only_a_local_path_is_a_path(
     text = card_of(ask, search).text
     assert "- question (required, from goal)\n- level (a|b, default b)\n" in text
     assert "- query (required)\n- path (required)\n" in text
+
+
+def test_examples_come_from_a_tools_first_sentence_its_name_and_what_it_takes():
+    tools = [tool("getPage", "Fetches a page. Slow.", required=["url"], url=TEXT), tool("list_boats", "")]
+    tools.append(tool("copy_file", "Copies a file", required=["path"], path=TEXT))
+    examples = ["fetch a page", "get page https://example.com", "list boats", "copy a file", "copy file example.txt"]
+    assert "## Examples\n" + "".join(f"- {example}\n" for example in examples) in card_of(*tools).text
 
 
 def test_a_tool_writes_unless_it_says_that_it_only_reads():

@@ -260,8 +260,7 @@ def answer_question(host, answer):
         return asked, host.receive()
     [(key, question)] = asked["result"]["inputRequests"].items()
     assert asked["result"]["resultType"] == "input_required"
-    host.retry = {"inputResponses": {key: answer}, "requestState": asked["result"]["requestState"]}
-    host.begin(2, "mark", **host.retry)
+    host.begin(2, "mark", inputResponses={key: answer}, requestState=asked["result"]["requestState"])
     return question, host.receive()
 
 
@@ -275,13 +274,16 @@ def test_a_write_runs_only_when_the_person_accepts_the_exact_command(connect, er
     assert (host.app.root / "marks").exists() == (action == "accept")
 
 
-def test_an_approval_counts_once_and_a_changed_state_is_refused(connect):
+def test_an_approval_counts_once_and_a_changed_state_approves_nothing(connect):
     host = connect(era="modern", elicits=True)
-    answer_question(host, {"action": "accept"})
-    host.begin(3, "mark", **host.retry)
-    host.receive()
-    host.begin(4, "mark", **{**host.retry, "requestState": host.retry["requestState"] + "0"})
-    assert host.receive()["error"]["code"] == -32602
+    host.begin(1, "mark")
+    asked = host.receive()["result"]
+    answers = dict.fromkeys(asked["inputRequests"], {"action": "accept"})
+    host.begin(2, "mark", inputResponses=answers, requestState=asked["requestState"][:-1])
+    assert host.receive()["result"]["resultType"] == "input_required" and not (host.app.root / "marks").exists()
+    for number in (3, 4):
+        host.begin(number, "mark", inputResponses=answers, requestState=asked["requestState"])
+        assert text_of(host.receive()).startswith("ok")
     assert (host.app.root / "marks").read_text() == "x\n"
 
 

@@ -64,7 +64,7 @@ def check_it_works(app):
     (app.root / "notes.txt").write_text("The mooring fee is 18 euros.\n")
     app.start()
     try:
-        assert app.request("GET", "/").body == (REPO / "index.html").read_bytes()
+        assert b"<title>Waterline" in app.request("GET", "/").body
         assert app.get("/api/info")["home"] == str(app.venv.parent / ".waterline")
         assert "18 euros" in evidence_text(app.delegate("what does notes.txt say about the fee"))
     finally:

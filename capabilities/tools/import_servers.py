@@ -61,7 +61,7 @@ def plan(sources: list[Source], registry: Registry) -> list[Job]:
         if source.project and "command" in entry and not str(entry.get("cwd", "")).startswith(("~", "$")):
             entry["cwd"] = str(source.project / str(entry.get("cwd", "")))
         name = (
-            (source.name if source.file == registry.file else "")
+            (source.name if registry.is_own(source.file) else "")
             or registry.known_as(source.origin, entry)
             or next((job.name for job in jobs.values() if same_server(entry, job.entry)), "")
             or registry.free_name(source.name, reserved=frozenset(jobs))
@@ -88,7 +88,7 @@ def survey(job: Job, seconds: float, sessions: list[Session]) -> None:
         else:
             job.card, job.unset = card, target.unset
     except McpError as error:
-        problem = target.conceal(str(error)) + (f" Not set: {', '.join(target.unset)}." if target.unset else "")
+        problem = target.explain(error)
     for source in job.sources:
         source.skip, source.problem = skip, problem
 
@@ -148,7 +148,7 @@ def gather(files: list[Path], failures: list[str]) -> list[Source]:
 def advise(sources: list[Source], jobs: list[Job], registry: Registry, command: list[str]) -> None:
     """Say how to finish in each host."""
     moved: dict[Path, list[str]] = {}
-    for source in (source for job in jobs for source in job.sources if source.file != registry.file):
+    for source in (source for job in jobs for source in job.sources if not registry.is_own(source.file)):
         moved.setdefault(source.file, []).append(source.name)
     named = VARIABLE.findall(json.dumps([job.entry for job in jobs]))
     variables = sorted({name for name, _ in named if name in os.environ and not BASIC_VARIABLE.fullmatch(name)})

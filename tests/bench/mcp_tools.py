@@ -22,7 +22,7 @@ GOALS = json.loads(Path(__file__).with_name("mcp_goals.json").read_text())
 def judge(reply, right):
     """Whether a reply in text form is a hit, and whether a right tool comes first in it."""
     ran = reply.partition("\n")[0].split()[3:]
-    tools = [name for name in ran if name in right] or re.findall(r"(?:^  |^Tools: |; )([\w-]+)\(", reply, re.M)
+    tools = [name for name in ran if name in right] or re.findall(r"(?:^ *|[:;] )([\w-]+)\(", reply, re.M)
     return bool(right & set(tools)), bool(right & set(tools[:1]))
 
 

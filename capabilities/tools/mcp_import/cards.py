@@ -106,12 +106,18 @@ def as_order(sentence: str) -> str:
     return verb + space + rest
 
 
-def example_of(tool: Tool) -> str:
-    """The one goal that a tool's own words support: its first sentence as an order, or else its name."""
+def examples_of(tool: Tool) -> list[str]:
+    """The goals that a tool supports: its first sentence as an order, and its name with a URL or file it takes."""
     first = SENTENCE_END.split(tool.description)[0]
     clause = first if len(first.split()) <= MAX_EXAMPLE_WORDS else re.split(r"[,;:(]", first)[0]
-    words = as_order(clause).split()
-    return shorten(" ".join(words if 1 < len(words) <= MAX_EXAMPLE_WORDS else words_of(tool.name)), MAX_DESCRIPTION)
+    words, name = as_order(clause).split(), words_of(tool.name)
+    examples = [words if 1 < len(words) <= MAX_EXAMPLE_WORDS else name]
+    needs = {note for parameter in tool.parameters if parameter.required for note in parameter.notes}
+    if "url" in needs:
+        examples.append([*name, "https://example.com"])
+    elif "path" in needs and "file" in name:
+        examples.append([*name, "example.txt"])
+    return [shorten(" ".join(example), MAX_DESCRIPTION) for example in examples if example]
 
 
 def describe(server: str, tools: list[Tool]) -> str:
@@ -130,7 +136,7 @@ def describe(server: str, tools: list[Tool]) -> str:
 
 
 def card_text(server: str, tools: list[Tool], limit: int) -> str:
-    examples = dict.fromkeys(filter(None, map(example_of, tools)))
+    examples = dict.fromkeys(example for tool in tools for example in examples_of(tool))
     head = f"---\ndescription: {describe(server, tools)}\nmcp: {server}\n---\nAnswer from what the tools return.\n"
     listed = "## Examples\n" + "".join(f"- {example}\n" for example in examples)
     return "\n".join([head, listed, *(tool_section(tool, limit) for tool in tools)])

@@ -71,6 +71,10 @@ class Registry:
         self.records = table(self.config, "imported")
         self.cards = {path.stem: decode(path.read_bytes()) if path.is_file() else "" for path in folder.glob("*.md")}
 
+    def is_own(self, file: Path) -> bool:
+        """Whether a file to import is this mcp.json, as when its cards are refreshed."""
+        return file.resolve() == self.file.resolve()
+
     def record(self, name: str, key: str) -> object:
         return table(self.records, name).get(key)
 

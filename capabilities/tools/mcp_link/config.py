@@ -45,6 +45,11 @@ class Target:
     headers: dict[str, str] = field(default_factory=dict)
     unset: list[str] = field(default_factory=list)  # variables that the entry names and the environment lacks
 
+    def explain(self, error: Exception) -> str:
+        """A failure as whole sentences that are safe to show, with any unset variable that may have caused it."""
+        unset = f" Not set: {', '.join(self.unset)}." if self.unset else ""
+        return self.conceal(f"{str(error).rstrip('.')}.{unset}")
+
     def conceal(self, text: str) -> str:
         """Text from or about the server, without the credentials that we gave it."""
         named = [value for name, value in {**self.env, **self.headers}.items() if SECRET_NAME.search(name)]

@@ -103,10 +103,11 @@ class Holder:
             server, target = self.find(call["server"])
             result = server.call(target, call["tool"], call["arguments"], wanted)
         except McpError as error:
-            return {"status": error.status, "stdout": "", "stderr": explain(call["server"], target, error)}
+            again = " The next call connects again." if isinstance(error, Broken) else ""
+            return {"status": error.status, "stderr": f"MCP server {call['server']}: {target.explain(error)}{again}"}
         text = result_text(result)
         if not result.get("isError"):
-            return {"status": 0, "stdout": text, "stderr": ""}
+            return {"status": 0, "stdout": text}
         message = target.conceal(text).strip() or "The tool reported an error without a message."
         return {"status": 1, "stdout": message if len(message) > ERROR_SHOWN else "", "stderr": message[:ERROR_SHOWN]}
 
@@ -129,13 +130,6 @@ class Holder:
         with contextlib.suppress(OSError):  # the listener is closed when we stop
             while True:
                 in_background(self.serve, listener.accept()[0])
-
-
-def explain(name: str, target: Target, error: McpError) -> str:
-    """A failure as one message that names the server."""
-    again = " The next call connects again." if isinstance(error, Broken) else ""
-    unset = f" Not set: {', '.join(target.unset)}." if target.unset else ""
-    return target.conceal(f"MCP server {name}: {str(error).rstrip('.')}.{unset}{again}")
 
 
 def hold(config: Path) -> None:

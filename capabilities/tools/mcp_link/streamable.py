@@ -6,6 +6,7 @@ import contextlib
 import http.client
 import json
 import socket
+import ssl
 import time
 import urllib.request
 from collections.abc import Iterable, Iterator
@@ -166,7 +167,9 @@ class HttpTransport:
         cause = getattr(error, "reason", error)
         if exchange.link:
             return Broken(f"the connection broke: {cause}.")
-        return Unreachable(f"{urlsplit(self.target.url).netloc} cannot be reached: {cause}. Check that it is running.")
+        untrusted = isinstance(cause, ssl.SSLCertVerificationError)
+        advice = "To trust its issuer, set SSL_CERT_FILE." if untrusted else "Check that it is running."
+        return Unreachable(f"{urlsplit(self.target.url).netloc} cannot be reached: {cause}. {advice}")
 
     def answers(self, exchange: Exchange, request: Json, headers: dict[str, str]) -> Iterator[Json]:
         """The messages in the reply to a request."""
@@ -204,6 +207,6 @@ class HttpTransport:
         for message in messages_in(body):
             if isinstance(error := message.get("error"), dict) and "code" in error:
                 return error
-        if response.status in (404, 405):
+        if response.status in (400, 404, 405) and not self.session:
             raise Rejected(f'it answered {status}. Either the "url" is wrong, or {OLD_TRANSPORT}')
         raise (Broken if response.status >= 500 else Rejected)(f"it answered {status}.")
