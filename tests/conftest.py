@@ -1,6 +1,7 @@
 import pytest
 
 from harness import Waterline
+from scripted_models import scripted_api
 
 
 @pytest.fixture
@@ -16,3 +17,10 @@ def waterline(tmp_path):
     for instance in made:
         instance.stop()
     assert not [instance.stderr() for instance in made if "Traceback" in instance.stderr()]
+
+
+@pytest.fixture
+def api():
+    """A scripted model on loopback. A request that is not in its provider's shape fails the test."""
+    with scripted_api() as api:
+        yield api

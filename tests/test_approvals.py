@@ -9,15 +9,9 @@ import time
 import pytest
 
 from harness import REPO, wait_for
-from scripted_models import PRICE, ask_price, call, calls, events_of, finish, open_shop, scripted_api, shop_card
+from scripted_models import PRICE, ask_price, call, calls, events_of, finish, open_shop, shop_card
 
 NOTE = ["delegate", "add a note", "--tool", "add_note", "--args", '{"text": "hello"}']
-
-
-@pytest.fixture
-def api():
-    with scripted_api() as api:
-        yield api
 
 
 def add_note(shop, text="hello", **brief):

@@ -6,15 +6,9 @@ import re
 import pytest
 
 from harness import wait_for
-from scripted_models import PRICE, Raw, Say, call, calls, open_shop, scripted_api
+from scripted_models import PRICE, Raw, Say, call, calls, open_shop
 
 ANSWER = {"summary": "About nine cents."}
-
-
-@pytest.fixture
-def api():
-    with scripted_api() as api:
-        yield api
 
 
 @pytest.fixture

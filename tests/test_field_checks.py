@@ -1,4 +1,4 @@
-"""check_fields.py alone: which claims are quoted, inferred, located or dropped, and the evidence for them."""
+"""The field checks alone: which claims are quoted, inferred, located or dropped, and the evidence for them."""
 
 import json
 import random
@@ -8,7 +8,6 @@ import pytest
 
 from claims import search
 from claims.checker import Checker, check_all
-from harness import run_script
 from scripted_models import assert_cut_from
 
 PAGE = """Prices for 2012
@@ -46,15 +45,14 @@ def verdict(result):
     return next(level for level in ("located", "inferred", "quoted") if level in checks)
 
 
-def test_the_script_returns_typed_values_with_their_lines(tmp_path):
+def test_typed_values_come_back_with_their_lines(tmp_path):
     (tmp_path / "raw").write_text(PAGE)
     fields = [
         {"name": "total", "type": "number", "choices": [], "claim": claim("Total: $1,234.50", "1,234.50")},
         {"name": "region", "type": "text", "choices": [], "claim": "lima-1"},
         {"name": "owner", "type": "text", "choices": [], "claim": None},
     ]
-    request = json.dumps({"goal": "the total", "summary": "It is 1234.5 dollars.", "fields": fields})
-    assert json.loads(run_script("check_fields.py", "raw", cwd=tmp_path, stdin=request).stdout) == {
+    assert check_all(Checker(tmp_path / "raw", "the total"), fields, "It is 1234.5 dollars.") == {
         "fields": {"total": 1234.5, "region": "lima-1"},
         "missing": ["owner"],
         "unverified": ["region"],
@@ -65,12 +63,6 @@ def test_the_script_returns_typed_values_with_their_lines(tmp_path):
         ],
         "summary": "It is 1234.5 dollars.",
     }
-
-
-@pytest.mark.parametrize("stdin", ["", "[]", '{"fields": [1]}', '{"fields": [{"name": "a", "claim": "b"}]}'])
-def test_a_bad_request_or_a_missing_file_gets_one_line(tmp_path, stdin):
-    done = run_script("check_fields.py", "raw", cwd=tmp_path, stdin=stdin)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
 
 
 @pytest.mark.parametrize(

@@ -29,12 +29,6 @@ NOW = [("Retry-After", "0")]
 
 
 @pytest.fixture
-def api():
-    with scripted_api() as api:
-        yield api
-
-
-@pytest.fixture
 def ask(tmp_path):
     def run(model, url="", env=None, **changes):
         request = json.dumps({**REQUEST, "model": model, "url": url, **changes})
@@ -307,10 +301,16 @@ def test_a_failing_program_names_its_cause(tmp_path, ask, name, source, code, wo
 )
 def test_settings_that_cannot_work_are_refused_in_one_line(tmp_path, settings, env, words):
     done = run_script("ask_model.py", "--check", *settings, cwd=tmp_path, env={"PATH": str(tmp_path), **env})
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert words in done.stderr and KEY not in done.stderr
 
 
 def test_checking_good_settings_asks_no_model(tmp_path, api):
     done = run_script("ask_model.py", "--check", "openai:scripted", api.url, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr, api.asked) == (0, "", "", [])
+
+
+@pytest.mark.parametrize("script", ["ask_model.py", "agent_turn.py"])
+def test_a_request_that_is_not_one_gets_one_line(tmp_path, script):
+    done = run_script(script, cwd=tmp_path, stdin='{"model": 1}')
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)

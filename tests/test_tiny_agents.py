@@ -18,18 +18,11 @@ from scripted_models import (
     events_of,
     finish,
     open_shop,
-    scripted_api,
     shop_card,
 )
 
 KEY = "sk-scripted-0123456789"
 READ_AGAIN = calls(call("read_prices"))
-
-
-@pytest.fixture
-def api():
-    with scripted_api() as api:
-        yield api
 
 
 @pytest.fixture

@@ -17,8 +17,9 @@ import ask_model
 from agent.actions import read_action
 from agent.prompts import FIRST_MARGIN, OWN_EXPAND, NoRoomError, Plan, fields_of, plan_turn, tools_of
 from agent.quoting import cut
+from backends.turn import parse_json
 from claims.checker import Checker, check_all
-from script import run
+from script import ToolError, run
 from tokens import estimate_tokens
 
 Json = dict[str, Any]
@@ -97,7 +98,10 @@ def take_turn(agent: Json, limits: Json, model: str, url: str) -> Json:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
-    print(json.dumps(take_turn(**json.loads(sys.stdin.buffer.read()))))
+    request = parse_json(sys.stdin.buffer.read().decode("utf-8", "replace"))
+    if not isinstance(request, dict) or request.keys() != {"agent", "limits", "model", "url"}:
+        raise ToolError("Standard input must be a JSON object with agent, limits, model and url. See --help.")
+    print(json.dumps(take_turn(**request)))
 
 
 if __name__ == "__main__":

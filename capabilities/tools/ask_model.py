@@ -103,7 +103,7 @@ def main() -> None:
         try:
             choose(settings[0], "".join(settings[1:2]))
         except ModelError as error:
-            raise ToolError(str(error)) from None
+            parser.exit(2, f"{error}\n")
         return
     request = parse_json(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
     if not isinstance(request, dict) or not all(isinstance(request.get(key), kind) for key, kind in REQUEST.items()):

@@ -1,4 +1,4 @@
-"""The checks behind check_fields.py. Each module uses only those above it.
+"""The checks of a tiny agent's fields. Each module uses only those above it.
 
 numerals  numbers as people and programs write them
 values    a model's claim as quotes and a typed value

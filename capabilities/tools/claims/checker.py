@@ -1,4 +1,9 @@
-"""Decides how far the raw file bears out each field that a model claims."""
+"""Decides how far the raw file bears out each field that a model claims.
+
+quoted    the quote is in the file, white space aside, and holds the value
+inferred  the quote is there; the value is a yes, a no, or a sentence whose numbers and names are in the quote or goal
+located   the value is only somewhere in the file, so it is listed as unverified
+"""
 
 from __future__ import annotations
 
