@@ -22,7 +22,9 @@ GOALS = json.loads(Path(__file__).with_name("mcp_goals.json").read_text())
 def judge(reply, right):
     """Whether a reply in text form is a hit, and whether a right tool comes first in it."""
     ran = reply.partition("\n")[0].split()[3:]
-    tools = [name for name in ran if name in right] or re.findall(r"(?:^ *|[:;] )([\w-]+)\(", reply, re.M)
+    lines = sorted(reply.splitlines(), key=lambda line: line.startswith("Note:"))  # a runner-up is named in a note
+    shown = [name for line in lines for name in re.findall(r"(?:^ *|[:;] )([\w-]+)\(", line)]
+    tools = ran + shown
     return bool(right & set(tools)), bool(right & set(tools[:1]))
 
 
