@@ -344,14 +344,18 @@ def convert(param: Param, value: Any, guess: bool) -> Any:
     raise ValueError(f"{param.name} must be {wanted}, not {clip(text, 12)!r}")
 
 
+def bare(name: str) -> str:
+    return re.sub("[-_ ]", "", name.lower())
+
+
 def repair(params: list[Param], args: Json, write: bool = False) -> tuple[Json, list[str]]:
     """Fit arguments to parameters, with a note for each repair. A write gets only aliases and lossless conversions."""
-    known = {re.sub("[-_ ]", "", name.lower()): param for param in params for name in (*param.aliases, param.name)}
+    known = {bare(name): param for param in params for name in (*param.aliases, param.name)}
     known |= {param.name: param for param in params}
     values, notes = dict[str, Any](), []
     for name, given in ((name, given) for name, given in args.items() if given is not None and (write or given != "")):
         try:
-            param = known.get(name) or known.get(re.sub("[-_ ]", "", name.lower()))
+            param = known.get(name) or known.get(bare(name))
             if not param or (name != param.name and param.name in {*args, *values}):
                 raise ValueError(f"{param.name} is given twice" if param else f"no argument {clip(name, 12)!r}")
             values[param.name] = convert(param, given, guess=not write)
@@ -377,10 +381,11 @@ PATH_WORD = re.compile(r"[\u3040-\u9fff]+|[^\s\"'`“”‘’«»()<>\[\]*,;?!=
 MASKS = {  # what stands in for words that say nothing by themselves; a path keeps its extension
     " xurl ": URL,
     " xaddress ": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+"),
-    r" xpath \1 ": re.compile(r"(?<![\w./~-])(?:[\w./~-]*[\w-]{2}\.([a-z]\w{0,5})\b|[~.]*/[\w./-]+)", re.A),
-    r" xname \g<0> ": re.compile(r"\b(?:[A-Za-z]\w*_\w+|[A-Z]?[a-z]{2,}[A-Z][a-z]\w*)\b|\b\w+\(\)"),
+    r" xpath\1 ": re.compile(r"(?<![\w./~-])(?:[\w./~-]*[\w-]{2}\.([a-z]\w{0,5})\b|[~.]*/[\w./-]+)", re.A),
+    r" xname \1 ": re.compile(r"\b(?:[A-Za-z]\w*_\w+|([A-Z]?[a-z]{2,}[A-Z][a-z]\w*))\b|\b\w+\(\)"),
     " xnumber ": re.compile(r"\b\d[\d.,:]*"),
 }
+NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b(?![./_]\w)")
 SUFFIXES = {r"(?<=..)ies$": "y", r"(?<=..[^su])s$": "", r"(?<=...)(ing|ed|ly)$": "", r"(?<=...)e$": ""}
 Vector = dict[str, float]
 
@@ -420,7 +425,7 @@ def find_mentions(goal: str, roots: list[Path]) -> list[Mention]:
 def narrowness(card: Card, mention: Mention) -> int:
     """0 if the card does not take this URL or file, 1 for `*`, and more for a narrower pattern."""
     names = (mention.text.lower(), os.path.basename(mention.text.lower().split("?")[0]))
-    patterns = [pattern.lower() for pattern in card.takes if mention.type == "path" or pattern != "*"]
+    patterns = [p.lower() for p in card.takes if mention.type in ("path", *card.about["uses"]) or "://" in p]
     fitting = [pattern for pattern in patterns if any(fnmatch(name, pattern) for name in names)]
     return max((1 + len(re.sub(r"^\w+:/|[*?]", "", pattern)) for pattern in fitting), default=0)
 
@@ -432,9 +437,8 @@ def masked(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """Lower-case words, with camelCase and snake_case taken apart and each CJK character alone."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", re.sub("['’]", "", masked(text)))
-    return re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", spaced.lower())
+    """Lower-case words, with each CJK character alone."""
+    return re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", re.sub(r"['’]s\b|['’]", "", masked(text)).lower())
 
 
 @lru_cache(maxsize=1 << 14)
@@ -456,9 +460,9 @@ def features(words: Iterable[str]) -> Vector:
     return found | {f"{min(a, b)}+{max(a, b)}": 0.4 for i, a in enumerate(content) for b in content[i + 1 : i + 4]}
 
 
-def unit(vector: Vector) -> Vector:
+def unit(vector: Vector, gain: float = 1) -> Vector:
     length = math.hypot(*vector.values())
-    return {key: value / length for key, value in vector.items()}
+    return {key: gain * value / length for key, value in vector.items()}
 
 
 def blend(sentences: list[Vector]) -> Vector:
@@ -467,7 +471,8 @@ def blend(sentences: list[Vector]) -> Vector:
     for sentence in sentences:
         for key, weight in sentence.items():
             sums[key] += weight ** (1 / 0.7) / math.sqrt(len(sentence))
-    return unit({key: total**0.7 for key, total in sums.items()})
+    gain = min(max(len(sentences) / 11, 1), 3) ** 0.4  # at unit length, more examples would mean a lower score each
+    return unit({key: total**0.7 for key, total in sums.items()}, gain)
 
 
 def slips(word: str) -> list[str]:
@@ -477,11 +482,11 @@ def slips(word: str) -> list[str]:
 
 def index_card(card: Card) -> tuple[list[Vector], list[str], list[str]]:
     """A card's documents (one for its examples and, undiluted, one for each tool), and all its words and features."""
-    about_tools = [f"{tool.name.replace('_', ' ')} {clip(tool.form['description'], 40)}" for tool in card.tools]
+    about_tools = [f"{tool.form['words']} {clip(tool.form['description'], 40)}" for tool in card.tools]
     texts = [words_of(text) for text in (*about_tools, card.name, *card.examples)]
-    sentences, count, strength = list(map(features, texts)), len(card.tools), 1 if card.mcp else 0.7
-    documents = [{key: value * strength for key, value in unit(tool).items()} for tool in sentences[:count]]
-    return [blend(sentences[count:]), *documents], [*itertools.chain(*texts)], [*itertools.chain(*sentences)]
+    sentences, count = list(map(features, texts)), len(card.tools)
+    documents = [blend(sentences[count:]), *(unit(tool, 1 if card.mcp else 0.7) for tool in sentences[:count])]
+    return documents, [*itertools.chain(*texts, *map(words_of, card.not_for))], [*itertools.chain(*sentences)]
 
 
 class Router:
@@ -501,19 +506,24 @@ class Router:
             self.uses.update(words)
             in_sentences.update(found)
             in_cards.update(set(found))
-        size = max(1000, sum(len(card.examples) for card in self.cards.values()))
+        size = max(400, sum(len(card.examples) for card in self.cards.values()))
         spread = {key: math.sqrt(count * in_cards[key]) for key, count in in_sentences.items()}
         self.rarity = {key: math.log(1 + size / count, 1 + size) ** 1.5 for key, count in spread.items()}
         self.spellings = {slip: word for word, _ in reversed(self.uses.most_common()) for slip in slips(word)}
 
     def respell(self, word: str) -> str:
         """An unknown word's likeliest known neighbour, if it has one."""
-        near = [] if len(word) < 4 or stem(word) in self.rarity else map(self.spellings.get, slips(word))
-        return max(filter(None, near), key=self.uses.__getitem__, default=word)
+        sound = len(word) < 4 or word[0] == "x" or word in self.uses or stem(word) in self.rarity  # x begins a mask
+        near = [self.spellings[slip] for slip in slips(word) if slip in self.spellings]
+        return word if sound or not near else max(near, key=self.uses.__getitem__)
 
     def weigh(self, text: str) -> Vector:
-        """An unknown feature weighs most and matches nothing, which is what makes the router abstain."""
-        found = features(map(self.respell, words_of(text)))
+        """An unknown feature weighs most and matches nothing, which is what makes the router abstain.
+
+        Unknown capitalised words inside a sentence are names, and are dropped unless they are all that it says.
+        """
+        nameless = words_of(NAME.sub(lambda name: name[0] * (stem(name[0].lower()) in self.rarity), text))
+        found = features(map(self.respell, words_of(text) if COMMON.issuperset(map(stem, nameless)) else nameless))
         return {key: weight * self.rarity.get(key, 1.5) for key, weight in found.items()}
 
     def score(self, goal: str, mentions: list[Mention]) -> Vector:
@@ -522,6 +532,7 @@ class Router:
             for document, value in self.postings.get(key, ()):
                 sums[document] += weight * value
         length = min(sum(value * value for value in wanted.values()), 15) ** 0.4 or 1  # an added clause costs little
+        length *= 1 + ({key in self.rarity for key in wanted if "*" in key} == {False})  # no topic of it is known
         scores = {name: total / length for total, name in sorted(zip(sums, self.owners))}  # each card's best
         names = {word for word in re.findall(r"\w[\w.-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
         for card in self.cards.values() if mentions or names else ():
@@ -531,26 +542,26 @@ class Router:
 
     def lift(self, card: Card, score: float, mentions: list[Mention]) -> float:
         """What a card gains if it takes a URL or file of the goal, or if it fits unaided and has a use for one."""
-        narrow = max((narrowness(card, mention) for mention in mentions), default=0)
-        uses = {kind for tool in card.tools for param in tool.params for kind in param.from_goal}
-        able = score >= self.options.min_score and any(mention.type in uses for mention in mentions)
-        return float(self.options.min_score + 0.02 * min(narrow, 10)) if narrow or able else 0
+        narrow, minimum = max((narrowness(card, m) for m in mentions), default=0), float(self.options.min_score)
+
+        able = not card.takes and any(mention.type in card.about["uses"] for mention in mentions)
+        return minimum + 0.02 * min(narrow, 10) if narrow or (able and score >= minimum) else 0
 
     def vetoes(self, card: Card, goal: str) -> bool:
-        """Is the goal close to a `Not for` line, and closer than to any example?"""
+        """Is the goal close to a `Not for` line, and closer than to any example? That both name a file is no likeness."""
 
         def nearest(texts: Iterable[str]) -> float:
             vectors = (unit(self.weigh(text)).items() for text in texts)
             return max((sum(value * wanted.get(key, 0) for key, value in vector) for vector in vectors), default=-1)
 
-        wanted = unit(self.weigh(goal)) if card.not_for else {}
+        wanted = {key: value for key, value in unit(self.weigh(goal)).items() if not re.search("xpat|xurl", key)}
         return (against := nearest(card.not_for)) >= self.options.veto and against > nearest(card.examples)
 
     def route(self, goal: str) -> Json:
         mentions = [mention for mention in find_mentions(goal, self.options.root) if mention.sure]
         for mention in mentions:
             goal = goal.replace(mention.text, re.sub(r"[ ()']", "_", mention.text))  # one word, to be masked as one
-        goal = re.sub(r"(?<=[\w,] )[A-Z][a-z]+\b(?![./]\w)", lambda w: w[0] * (stem(w[0].lower()) in self.rarity), goal)
+
         scores, minimum, kept = self.score(goal, mentions), self.options.min_score, 0
         for name in (ranked := sorted(scores, key=lambda name: (-scores[name], name))):
             vetoed = kept < 3 and scores[name] >= minimum and self.vetoes(self.cards[name], goal)
@@ -572,15 +583,15 @@ def rank_tools(card: Card, goal: str, args: Json, mentions: list[Mention]) -> li
     offered, shared = {"goal", *(mention.type for mention in mentions if mention.sure)}, {}
     for tool in card.tools:  # a word of the name counts twice
         shared[tool.name] = dict.fromkeys(features(words_of(tool.description[:600].split("Not for")[0])), 1)
-        shared[tool.name] |= dict.fromkeys(features(words_of(tool.name)), 2)
+        shared[tool.name] |= dict.fromkeys(features(words_of(tool.form["words"])), 2)
     spread = Counter(itertools.chain(*shared.values()))
 
     def fit(tool: Tool) -> float:
         given, _ = repair(tool.params, args)
         score = sum(wanted.get(key, 0) * weight / math.sqrt(spread[key]) for key, weight in shared[tool.name].items())
         wants = [param for param in tool.params if param.name not in given]
-        score += 1.5 * any(offered & set(param.from_goal) - {"goal"} for param in wants)
-        score -= 0.5 * sum(param.required and not offered & set(param.from_goal) for param in wants)
+        score += (1.5 if score else 0.5) * any(offered & set(param.from_goal) - {"goal"} for param in wants)
+        score -= 0.5 * sum(param.required and not offered & set(param.from_goal) for param in wants if not tool.write)
         named = not tool.name.isalpha() and tool.name in re.findall(r"[\w-]+", goal)
         return score + 3 * len(given) + 20 * named - 0.1 * tool.write
 
@@ -1210,7 +1221,7 @@ def find_capability(app: App, args: Json, caller: Caller) -> Json:
 
 
 def named_tool(card: Card, name: str) -> Tool | None:
-    alike = [tool for tool in card.tools if name and words_of(tool.name) == words_of(name.partition("(")[0])]
+    alike = [tool for tool in card.tools if bare(tool.name) == bare(name.partition("(")[0])]
     return next((tool for tool in card.tools if tool.name == name), alike[0] if len(alike) == 1 else None)
 
 
@@ -1884,8 +1895,7 @@ OPTIONS = [
     Param("veto", "number", "the likeness to a `Not for` line that vetoes a card", (0, 100), 0.25),
     Param("keep_days", "number", "delete runs older than this", (0, 1e6)),
 ]
-WORDS = {"serve": [0], "mcp": [0], "check": [0], "import": range(999)}  # how many may follow each verb
-WORDS |= {"find_capability": [1], "delegate": [1], "expand": [1, 2]}
+WORDS = {"serve": [0], "mcp": [0], "check": [0], "import": range(99), FIND.name: [1], "delegate": [1], "expand": [1, 2]}
 
 
 def parse_options(argv: list[str]) -> argparse.Namespace:
@@ -1987,6 +1997,7 @@ def main() -> int:
     try:
         return run_verb(app := App(options), options)
     except (Failure, OSError) as error:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # if it was our reader that left, end as quietly as `cat`
         reply, is_tool = as_failure(error).reply(), options.verb in HOST_TOOLS
         print(dump(reply) if options.json else as_text(reply)) if is_tool else print(reply["summary"], file=sys.stderr)
         return 2 if reply["code"] == "bad_request" else 1

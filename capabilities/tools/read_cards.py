@@ -21,13 +21,12 @@ FORM_KEYS = ("name", "type", "required", "default", "choices", "meaning")
 
 
 def form(tool: Json) -> Json:
-    """A tool as the page needs it, to ask a person for its arguments."""
+    """A tool in short: as the router indexes it, and as the page asks a person for its arguments."""
     first_sentence = re.split(r"(?<=[.!?])\s", tool["description"])[0][:MAX_SENTENCE]
     params = [{key: param[key] for key in FORM_KEYS} for param in tool["params"]]
-    return {key: tool[key] for key in ("name", "write", "signature")} | {
-        "description": first_sentence,
-        "params": params,
-    }
+    words = re.sub(r"[-_.]|(?<=[a-z])(?=[A-Z])", " ", tool["name"])
+    about = {key: tool[key] for key in ("name", "write", "signature")}
+    return about | {"words": words, "description": first_sentence, "params": params}
 
 
 def definition_tokens(tool: Json) -> int:
@@ -68,6 +67,7 @@ def read_card(folder: Path, name: str, unsaved: str | None) -> Json:
     about = {"name": name, "description": settings.pop("description", ""), "draft": settings.pop("draft", False)}
     about |= {"examples": len(card.body["examples"]), "tools": [tool["signature"] for tool in tools]}
     about |= {"definition_tokens": sum(map(definition_tokens, tools)), "etag": etag(data)}
+    about["uses"] = sorted({kind for tool in tools for param in tool["params"] for kind in param["from_goal"]})
     about["problems"] = sorted(card.problems, key=lambda problem: problem["line"])
     live = not card.broken and (unsaved is not None or not about["draft"])
     tools = [tool | {"form": form(tool)} for tool in tools]
