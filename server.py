@@ -98,7 +98,7 @@ class Failure(Exception):
         """The failure as a reply's keys. Work that was `useful` until it met a limit is partial, not an error."""
         status = "partial" if useful and self.code in ("budget", "steps", "timeout", "too_large") else "error"
         state = {"status": self.code} if self.code == "needs_input" else {"status": status, "code": self.code}
-        return {**state, "summary": clip(self.summary, 400), "retry": self.retry}
+        return {**state, "summary": clip(self.summary, 400, keep_end=True), "retry": self.retry}
 
 
 def as_failure(error: Exception) -> Failure:
@@ -669,7 +669,7 @@ def shorten(value: Any, excess: int) -> Any:
         less = shorten(value[key], excess)
         return value | {key: less} if less else {name: item for name, item in value.items() if name != key}
     if isinstance(value, str):
-        return clip(value, count_tokens(value) - excess)
+        return clip(value, count_tokens(value) - excess, keep_end=True)
     if isinstance(value, list) and value and table(value[-1]).get("tools"):  # a match loses its tools first
         return [*value[:-1], value[-1] | {"tools": value[-1]["tools"][:-1]}]
     return value[: -1 - len(value) // 20] if isinstance(value, list) else None
@@ -875,7 +875,8 @@ def estimate_file(path: Path) -> int:
 
 SECRETS = """.env .env.* .ssh .gnupg .aws .netrc .npmrc .pypirc .git-credentials id_rsa* id_ed25519* id_ecdsa* *.pem
 *.key *.p12 *.pfx mcp.json .mcp.json .claude.json"""  # the same list as in tools/guards.py
-TOOL_VARIABLES = r"PATH|HOME|USER|LANG(UAGE)?|LC_\w+|TZ|TMPDIR|TE?MP|(?i:(https?|all|no)_proxy)|SSL_CERT_\w+|\w+_CA_\w+"
+TOOL_VARIABLES = r"PATH|HOME|USER|LANG(UAGE)?|LC_\w+|TZ|TMPDIR|TE?MP|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
+TOOL_VARIABLES += r"|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
 SLOT = re.compile(r"\{\{([\w-]+)\}\}|\$\{(\w+)\}")  # {{parameter}} or ${VARIABLE}
 MCP_DIED = 75  # the exit status of mcp_client.py when a server dies during a call
 
@@ -1558,7 +1559,7 @@ def mcp_result(app: App, peer: Peer, method: str, params: Json, clock: Clock) ->
     if modern := stateless or stated not in LEGACY or method == "server/discover":
         check_modern(peer, method, params)
     opening = {"capabilities": {"tools": {}}, "instructions": instructions(app)}
-    caching = {"ttlMs": 60000, "cacheScope": "private"} if modern else {}
+    caching = {"ttlMs": 60000, "cacheScope": "private", "_meta": {META + "serverInfo": SERVER_INFO}} if modern else {}
     if method == "tools/call":
         result = mcp_call(app, peer, params, clock, modern)
     elif method == "tools/list":
@@ -1573,7 +1574,7 @@ def mcp_result(app: App, peer: Peer, method: str, params: Json, clock: Clock) ->
         result = {}
     else:
         raise RpcError(-32601, f"Method not found: {clip(method, 20)}", 404 if modern else 200)
-    return {"resultType": "complete", **result, "_meta": {META + "serverInfo": SERVER_INFO}} if modern else result
+    return {"resultType": "complete", **result} if modern else result
 
 
 def mcp_respond(app: App, peer: Peer, request: Json, clock: Clock) -> None:
@@ -1890,7 +1891,7 @@ OPTIONS = [
     Param("model", "text", "such as ollama:NAME, anthropic:NAME, openai:NAME, claude or command:PROGRAM", default=""),
     Param("model_url", "text", "replaces the base address of the model's provider", default=""),
     Param("context", "integer", "the most tokens in one prompt", (200, 1e7), 8000),
-    Param("min_score", "number", "the least score that routes", (0, 100), 0.185),
+    Param("min_score", "number", "the least score that routes", (0, 100), 0.18),
     Param("margin", "number", "the least lead over the runner-up, as a share of the top score", (0, 100), 0.05),
     Param("veto", "number", "the likeness to a `Not for` line that vetoes a card", (0, 100), 0.25),
     Param("keep_days", "number", "delete runs older than this", (0, 1e6)),

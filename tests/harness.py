@@ -68,15 +68,22 @@ class Response(NamedTuple):
 
 
 class Waterline:
-    """One home and one root. With `cards` (name to markdown) it has those alone, else the shipped ones."""
+    """One home and one root. With `cards` (name to markdown) it has those alone, else the shipped ones.
 
-    def __init__(self, folder, cards=None, flags=(), env=None, root=None):
+    `constants` lowers limits of server.py that a test cannot afford to reach, and `setup` is code to run before it.
+    """
+
+    def __init__(self, folder, cards=None, flags=(), env=None, root=None, constants=None, setup=""):
         self.home, self.root = Path(folder) / "home", Path(root or Path(folder) / "root")
         self.home.mkdir(parents=True, exist_ok=True)
         self.root.mkdir(parents=True, exist_ok=True)
         self.flags = ["--home", str(self.home), "--root", str(self.root), *map(str, flags)]
         self.env = clean_env(folder, **(env or {}))
-        self.process = None
+        self.process, self.program = None, [str(SERVER)]
+        if constants or setup:
+            changes = [f"server.{name} = {value!r}" for name, value in (constants or {}).items()]
+            lines = ["import sys", f"sys.path[0] = {str(REPO)!r}", "import server", *changes, setup]
+            self.program = ["-c", "\n".join([*lines, "sys.exit(server.main())"])]
         if cards is not None:
             (self.home / "capabilities").mkdir(exist_ok=True)
             for name, text in cards.items():
@@ -86,7 +93,7 @@ class Waterline:
         return self.home / "capabilities" / f"{name}.md"
 
     def command(self, *words):
-        return [sys.executable, str(SERVER), *self.flags, *map(str, words)]
+        return [sys.executable, *self.program, *self.flags, *map(str, words)]
 
     def shell(self, *words):
         """Run a verb of the command line to its end."""

@@ -1,0 +1,195 @@
+"""The card format, live reload and `check`."""
+
+import json
+import random
+
+import pytest
+
+from cardfile.commands import parse_command
+from cardfile.params import parse_param
+from harness import REPO, wait_for
+from read_cards import read_card
+from scripted_cards import ORDERS, WEATHER, card, echo_card, echoed, run
+
+WHOLE = """---
+description: Reads the log. Not for files.
+budget: 12000
+takes: *.log, *.out
+---
+Answer briefly.
+
+## Examples
+- who changed it
+- show the commits
+
+## Not for
+- push my branch
+
+## Returns
+- commits (list): the short ids
+
+## Read tool: list_commits
+Lists commits. Not for edits.
+
+    git log -n {{limit}} [[ --author {{author}} ]] -- [[ {{path}} ]]
+
+Exit: 0, 1
+
+- path (path): only this file
+- author: part of a name
+- limit (integer, 1..200, default 20, alias n count): how many
+"""
+
+
+def meaning_of(tmp_path, data):
+    (tmp_path / "it.md").write_bytes(data)
+    read = read_card(tmp_path, "it", None)
+    del read["about"]["etag"]
+    return read
+
+
+def test_a_card_is_read_whole(tmp_path):
+    read = meaning_of(tmp_path, WHOLE.encode())
+    (tool,) = read["tools"]
+    assert (read["budget"], read["takes"], read["instructions"]) == (12000, ["*.log", "*.out"], "Answer briefly.")
+    assert (read["examples"], read["not_for"]) == (
+        {"who changed it": 9, "show the commits": 10},
+        {"push my branch": 13},
+    )
+    assert read["returns"] == [("commits", "commits (list): the short ids")]
+    assert (tool["signature"], tool["exits"]) == ("list_commits(path?, author?, limit?:integer)", [0, 1])
+    assert tool["command"][3:5] == [(False, ["{{limit}}"]), (True, ["--author", "{{author}}"])]
+    assert [tool["params"][2][key] for key in ("bounds", "default", "aliases")] == [(1, 200), 20, ["n", "count"]]
+
+
+AS_TYPED = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "stars": lambda text: text.replace("\n- ", "\n* ").encode(),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
+    "headings": lambda text: text.replace("Examples", "EXAMPLES").replace("Read tool", "read Tool").encode(),
+    "quoted": lambda text: text.replace("12000", '"12,000"').replace("*.log, *.out", "['*.log', \"*.out\"]").encode(),
+    "tab": lambda text: text.replace("    git", "\tgit").encode(),
+    "spaced slots": lambda text: text.replace("{{limit}}", "{{ limit }}").replace("[[ --", "[[--").encode(),
+    "no last newline": lambda text: text.rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("form", AS_TYPED)
+def test_a_card_as_people_type_it_means_the_same(tmp_path, form):
+    assert meaning_of(tmp_path, AS_TYPED[form](WHOLE)) == meaning_of(tmp_path, WHOLE.encode())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("-n {{limit}}", "| head", 21, "script"),
+        ("-n {{limit}}", "> out.txt", 21, "script"),
+        ("-n {{limit}}", "&& ls", 21, "script"),
+        ("-n {{limit}}", "'open", 21, "never closed"),
+        ("{{author}} ]]", "{{author}}", 21, "pair up"),
+        ("Read tool", "Tool", 18, "no default"),
+        ("12000", "plenty", 3, "whole number"),
+        ("(integer,", "(intger,", 27, "unknown note"),
+        ("default 20", "default 900", 27, "from 1 to 200"),
+        ("Exit: 0, 1", "Exit: fine", 23, "exit statuses"),
+        ("*.out\n---", "*.out", 1, "never closed"),
+        ("    git", "git", 18, "no command"),
+    ],
+)
+def test_an_error_names_its_file_line_and_cause(waterline, old, new, line, cause):
+    done = waterline({"it": WHOLE.replace(old, new)}, serve=False).shell("check")
+    (error,) = [text for text in done.stdout.splitlines() if ": error: " in text]
+    assert done.returncode == 1
+    assert f"it.md:{line}: " in error and cause in error
+
+
+def test_a_quoted_shell_character_is_an_ordinary_word():
+    assert parse_command("grep '|' [[:digit:]] \">\"") == [
+        (False, [word]) for word in ("grep", "|", "[[:digit:]]", ">")
+    ]
+
+
+def test_a_broken_card_harms_no_other(waterline):
+    server = waterline({"weather": card(examples=WEATHER), "it": "## Tool: x\n", "huge": "x" * 262145, "bin": "\0\1"})
+    assert server.delegate("will it rain tomorrow")["status"] == "ok"
+    refusal = run(server)
+    assert (refusal["code"], refusal["summary"][:8]) == ("broken_card", "it.md:1:")
+    assert "256 KB" in server.delegate("x", capability="huge")["summary"]
+
+
+def test_an_edit_on_disk_takes_effect(waterline):
+    server = waterline({"it": card("print('one')")})
+    server.card_path("it").write_text(card("print('two')"))
+    wait_for(lambda: run(server)["evidence"][0]["text"] == "two\n")
+    server.card_path("it").write_text(card(front=["draft: true"]))
+    wait_for(lambda: run(server).get("code") == "draft")
+    assert server.find("it")["matches"] == []
+    server.card_path("it").unlink()
+    wait_for(lambda: run(server)["status"] == "needs_input")
+
+
+def test_check_fails_on_an_example_that_goes_astray_and_a_not_for_line_that_comes_home(waterline):
+    weather = card(examples=[*WEATHER, "track my parcel order"], not_for=["will it rain tomorrow"])
+    done = waterline({"weather": weather, "orders": card(examples=ORDERS)}, serve=False).shell("check", "--json")
+    errors = [problem["message"] for problem in json.loads(done.stdout)["problems"] if problem["level"] == "error"]
+    assert done.returncode == 1
+    assert errors == [
+        "'track my parcel order' routes to orders",
+        "'will it rain tomorrow' is under Not for, but routes to this card",
+    ]
+
+
+def test_check_warns_without_failing(waterline):
+    tools = "".join(f"## Read tool: get_{n}\nNot for use.\n\n    true\n" for n in range(5))
+    odd = (
+        "## Read tool: thing\nDoes it.\n\n    no-such-program ${NO_SUCH} {{a}} {{b}}\n\n- a (boolean)\n- b (boolean)\n"
+    )
+    done = waterline({"it": f"---\ncolour: red\n---\n{tools}{odd}"}, serve=False).shell("check")
+    warnings = ["no-such-program", "NO_SUCH", "'colour'", "eight", "6 hand-written", "no verb", "booleans", "not for"]
+    assert done.returncode == 0
+    assert [words for words in warnings if words not in done.stdout] == []
+
+
+def test_the_shipped_cards_have_no_problems_and_enough_examples(waterline):
+    server = waterline()
+    assert (
+        server.shell("check").stdout == f"cards: {len(list(REPO.glob('capabilities/*.md')))}, errors: 0, warnings: 0\n"
+    )
+    assert all(20 <= entry["examples"] <= 30 for entry in server.get("/api/capabilities")["capabilities"])
+
+
+def test_groups_are_dropped_repeated_or_left_as_a_flag(waterline):
+    words = "[[ --tag {{tags}} ]] [[ --loud {{loud}} ]] [[ --name={{name}} ]] {{here}}"
+    server = waterline({"it": echo_card(words, ["tags (list)", "loud (boolean)", "name"])})
+    here = str(server.home / "capabilities")
+    assert echoed(run(server, args={"loud": False})) == [here]
+    given = {"tags": ["a b", "c"], "loud": True, "name": "x"}
+    assert echoed(run(server, args=given)) == ["--tag", "a b", "--tag", "c", "--loud", "--name=x", here]
+
+
+def test_a_mangled_card_gives_a_card_or_problems_with_true_lines(tmp_path):
+    rng, live = random.Random(5), set()
+    bits = [*"\n\"'\\()|:-#\0 ", "[[", "]]", "{{", "}}", "```", "---", "## ", "..", "1e99", "default ", "é", "${"]
+    for _ in range(1500):
+        text = WHOLE
+        for _ in range(rng.randrange(1, 5)):
+            at = rng.randrange(len(text))
+            text = text[:at] + rng.choice(bits) + text[at + rng.randrange(12) :]
+        read = read_card(tmp_path, "it", text)
+        live.add(read["live"])
+        json.dumps(read, allow_nan=False)
+        assert all(1 <= problem["line"] <= text.count("\n") + 1 for problem in read["about"]["problems"])
+    assert live == {True, False}
+
+
+def test_the_notes_of_a_parameter():
+    param = parse_param('`mode` (fast|slow, default "slow", required, from goal): how')
+    assert [param[key] for key in ("name", "choices", "default", "from_goal")] == [
+        "mode",
+        ["fast", "slow"],
+        "slow",
+        ["goal"],
+    ]
+    assert parse_param("where (path, url)")["from_goal"] == ["path", "url"]

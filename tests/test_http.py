@@ -1,0 +1,165 @@
+"""The HTTP door: its checks, its limits, the event stream and the editing of cards."""
+
+import contextlib
+import http.client
+import json
+import socket
+import subprocess
+
+import pytest
+
+from harness import wait_for
+from scripted_cards import card, run
+
+WAITING = (
+    "import os, time\nprint('begun', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.02)\nprint('ended')"
+)
+
+
+@contextlib.contextmanager
+def listening(server, query="", headers=None):
+    """The events of a stream, one at a time."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)) as connection:
+        connection.request("GET", f"/api/events{query}", headers=headers or {})
+        response = connection.getresponse()
+        assert response.readline() == b": heartbeat\n"
+        yield (json.loads(line[6:]) for line in response if line.startswith(b"data: "))
+
+
+def send_raw(server, data):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(data)
+        connection.shutdown(socket.SHUT_WR)
+        return connection.makefile("rb").read()
+
+
+def refusal(response):
+    assert set(response.json()) == {"status", "code", "summary", "retry"}
+    return response.status
+
+
+def test_a_foreign_host_or_origin_is_refused(waterline):
+    server = waterline({})
+    foreign = [{"Host": "example.com"}, {"Host": f"127.0.0.1.example.com:{server.port}"}, {"Origin": "null"}]
+    for headers in [*foreign, {"Origin": "http://example.com"}, {"Origin": "http://127.0.0.1:1"}]:
+        assert refusal(server.request("POST", "/api/find", {"goal": "x"}, headers)) == 403
+    page = server.request("GET", "/", headers={"Origin": f"http://localhost:{server.port}"})
+    assert page.status == 200 and "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert server.key.encode() not in page.body + server.request("GET", "/api/info").body
+    assert (server.home / "artifacts" / "owner.key").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_malformed_request_gets_a_reason(waterline):
+    server = waterline({})
+    for body in (b"{", b"[]", b"\xff", b'{"goal": NaN}', b'{"goal": 1e999}', b"[" * 100000):
+        assert refusal(server.request("POST", "/api/delegate", body)) == 400
+    routes = ["GET /api/delegate", "PATCH /", "GET /nowhere", "GET /api/runs/nothing", "GET /api/runs?limit=x"]
+    assert [refusal(server.request(*route.split())) for route in routes] == [405, 405, 404, 404, 400]
+    start = b"POST /api/find HTTP/1.1\r\nHost: localhost\r\n"
+    for data in (b"nonsense\r\n\r\n", start + b"Content-Length: -1\r\n\r\n", start + b"Content-Length: 9\r\n\r\n{}"):
+        assert send_raw(server, data).startswith(b"HTTP/1.1 4")
+    assert server.post("/api/find", b'\xef\xbb\xbf{"goal": "\\ud800 \\u0000"}')["status"] == "abstain"
+
+
+LIMITS = {
+    "body": lambda over: b'{"goal": "x"}'.ljust((1 << 20) + over),
+    "goal": lambda over: {"goal": "x" * (2000 + over)},
+    "fields": lambda over: {"goal": "x", "fields": [f"f{n}" for n in range(32 + over)]},
+    "depth": lambda over: b'{"goal": "x", "y": %b}' % (b"[" * (63 + over) + b"]" * (63 + over)),
+}
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_each_limit_holds_just_under_and_just_over(waterline, limit):
+    server = waterline({})
+    assert server.request("POST", "/api/delegate", LIMITS[limit](0)).status == 200
+    assert refusal(server.request("POST", "/api/delegate", LIMITS[limit](1))) in (400, 413)
+
+
+def test_sixteen_runs_work_and_256_wait_while_other_requests_go_on(waterline):
+    server = waterline({"it": "## Read tool: wait\n\n    sleep 99\n"})
+    handles = [run(server, wait=0)["handle"] for _ in range(16 + 256)]
+    assert refusal(server.request("POST", "/api/delegate", {"goal": "x", "capability": "it"})) == 503
+
+    def working():
+        return sum(b"tool_call" in path.read_bytes() for path in server.home.glob("artifacts/*/events.jsonl"))
+
+    wait_for(lambda: working() == 16)
+    assert (server.find("x")["status"], working()) == ("abstain", 16)
+    server.post(f"/api/runs/{handles[-1]}/cancel")
+    assert (server.expand(handles[-1])["code"], run(server, wait=0)["status"]) == ("cancelled", "pending")
+
+
+def test_events_arrive_live_and_can_be_replayed(waterline):
+    server = waterline({"it": card(WAITING)})
+    with listening(server) as events:
+        handle = run(server, wait=0)["handle"]
+        routed, call, output = (next(events) for _ in range(3))
+        assert (routed["type"], call["type"], output["text"].strip()) == ("routed", "tool_call", "begun")
+        (server.root / "go").touch()
+        assert next(event for event in events if event["type"] == "digest")["handle"] == handle
+        server.find("compose a sonnet")
+        server.card_path("new").write_text(card())
+        assert [next(events)["type"] for _ in range(2)] == ["abstain", "cards"]
+    with listening(server, headers={"Last-Event-ID": str(routed["id"])}) as events:
+        assert next(events) == call
+    server.stop(), server.start()
+    with listening(server, f"?handle={handle}") as events:
+        replayed = list(events)
+    assert replayed[:3] == [routed, call, output] and [e["type"] for e in replayed[-2:]] == ["tool_result", "digest"]
+
+
+def test_stalled_requests_and_readers_hold_nobody_up(waterline):
+    server = waterline({"it": card("print('x' * 1900)")}, constants={"Handler.timeout": 1})
+    with contextlib.ExitStack() as stack:
+        stalled, deaf = (stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30)) for _ in "ab")
+        stalled.sendall(b"POST /api/find HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+        deaf.sendall(b"GET /api/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        with listening(server):
+            pass  # this reader vanishes
+        assert {run(server)["status"] for _ in range(10)} == {"ok"}
+        assert stalled.recv(99) == b""
+
+
+def test_raw_output_is_served_as_plain_text(waterline):
+    server = waterline({"it": card("print('<script>')"), "quiet": card("pass")})
+    raw = server.request("GET", f"/api/runs/{run(server)['handle']}/raw")
+    assert (raw.body, raw.headers.get_content_type(), raw.headers["X-Content-Type-Options"]) == (
+        b"<script>\n",
+        "text/plain",
+        "nosniff",
+    )
+    assert server.raw(server.delegate("x", capability="quiet")["handle"]) == b""
+
+
+def test_cards_are_edited_with_the_key_and_never_over_a_newer_version(waterline):
+    server, path = waterline({}), "/api/capabilities/it"
+    text = card().replace("\n", "\r\n").encode("utf-8-sig")
+    assert refusal(server.request("PUT", path, text)) == refusal(server.request("DELETE", path)) == 401
+    first = server.request("PUT", path, text, {"If-None-Match": "*"}, owner=True).headers["ETag"]
+    read = server.request("GET", path)
+    assert (read.body, read.headers["ETag"], run(server)["status"]) == (text, first, "ok")
+    broken = server.request("PUT", path, b"## Tool: x", {"If-Match": first}, owner=True)
+    assert broken.json()["problems"][0]["level"] == "error"
+    for method, headers in (
+        ("PUT", {"If-Match": first}),
+        ("DELETE", {"If-Match": first}),
+        ("PUT", {"If-None-Match": "*"}),
+    ):
+        assert refusal(server.request(method, path, b"", headers, owner=True)) == 412
+    sizes = [server.request("PUT", path, b"x" * (256 * 1024 + over), owner=True).status for over in (0, 1)]
+    assert sizes == [200, 413]
+    for name in ("..%2Fx", ".hidden", "a%00"):
+        assert refusal(server.request("PUT", f"/api/capabilities/{name}", b"x", owner=True)) == 400
+    assert server.request("DELETE", path, owner=True).status == 200
+    assert refusal(server.request("GET", path)) == 404
+
+
+def test_cards_are_listed_with_their_git_state(waterline):
+    server = waterline(dict.fromkeys(("edited", "kept"), card()))
+    for words in ("init -q", "add capabilities", "-c user.name=A -c user.email=a@example.com commit -qm cards"):
+        subprocess.run(["git", *words.split()], cwd=server.home, env=server.env, check=True)
+    for name in ("edited", "new"):
+        server.request("PUT", f"/api/capabilities/{name}", card("pass").encode(), owner=True)
+    states = {entry["name"]: entry["git"] for entry in server.get("/api/capabilities")["capabilities"]}
+    assert states == {"edited": "modified", "kept": "clean", "new": "untracked"}
