@@ -38,6 +38,7 @@ import json
 import math
 import os
 import re
+import resource
 import selectors
 import shlex
 import signal
@@ -53,7 +54,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
@@ -300,7 +301,7 @@ class Card:
     steps: int = 6
     timeout: float = 120
     max_tokens: int = REPLY_TOKENS
-    live: bool = False  # neither a draft nor broken
+    refusal: Any = None  # the code and summary of a draft or a broken card
     mcp: str = ""
     takes: Iterable[str] = ()
     env: Iterable[str] = ()
@@ -376,7 +377,9 @@ COMMON_WORDS = """a about all am an and any are as at be been but by can could d
 have he her here him his how i id if im in into is it its just know let like may me my need no not of on or our out
 please she should show so some tell than that the their them then there these they this those to up us want was we were
 what whats when where which who why will with would you your"""
-URL = re.compile(r"https?://(?:\([^\s()]*\)|\[[\w:]*\]|[^\s<>\"`“”()\[\]\u3000-\u303f\uff00-\uffef])+(?<![.,;:!?'’*])")
+URL = re.compile(
+    r"(?i)https?://(?:\([^\s()]*\)|\[[\w:]*\]|[^][\s<>\"`“”()\u3000-\u303f\uff00-\uffef])+(?<![.,;:!?'’*])"
+)
 PATH_WORD = re.compile(r"[\u3040-\u9fff]+|[^\s\"'`“”‘’«»()<>\[\]*,;?!=\u3000-\u9fff\uff00-\uffef]+")
 MASKS = {  # what stands in for words that say nothing by themselves; a path keeps its extension
     " xurl ": URL,
@@ -493,7 +496,7 @@ class Router:
     """An index of the live cards, replaced whenever one changes. docs/architecture.md explains its numbers."""
 
     def __init__(self, cards: Iterable[Card], options: argparse.Namespace) -> None:
-        self.cards, self.options = {card.name: card for card in cards if card.live}, options
+        self.cards, self.options = {card.name: card for card in cards if not card.refusal}, options
         self.owners: list[str] = []  # the card of each document
         self.postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
         in_sentences, in_cards, self.uses = Counter[str](), Counter[str](), Counter[str]()
@@ -534,7 +537,7 @@ class Router:
         length = min(sum(value * value for value in wanted.values()), 15) ** 0.4 or 1  # an added clause costs little
         length *= 1 + ({key in self.rarity for key in wanted if "*" in key} == {False})  # no topic of it is known
         scores = {name: total / length for total, name in sorted(zip(sums, self.owners))}  # each card's best
-        names = {word for word in re.findall(r"\w[\w.-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
+        names = {word for word in re.findall(r"\w[\w./:-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
         for card in self.cards.values() if mentions or names else ():
             scores[card.name] += self.lift(card, scores[card.name], mentions)
             scores[card.name] += not names.isdisjoint([card.name, *(tool.name for tool in card.tools)])
@@ -543,12 +546,11 @@ class Router:
     def lift(self, card: Card, score: float, mentions: list[Mention]) -> float:
         """What a card gains if it takes a URL or file of the goal, or if it fits unaided and has a use for one."""
         narrow, minimum = max((narrowness(card, m) for m in mentions), default=0), float(self.options.min_score)
-
         able = not card.takes and any(mention.type in card.about["uses"] for mention in mentions)
         return minimum + 0.02 * min(narrow, 10) if narrow or (able and score >= minimum) else 0
 
     def vetoes(self, card: Card, goal: str) -> bool:
-        """Is the goal close to a `Not for` line, and closer than to any example? That both name a file is no likeness."""
+        """Is the goal close to a `Not for` line, and closer than to any example? Naming a file is no likeness."""
 
         def nearest(texts: Iterable[str]) -> float:
             vectors = (unit(self.weigh(text)).items() for text in texts)
@@ -561,7 +563,6 @@ class Router:
         mentions = [mention for mention in find_mentions(goal, self.options.root) if mention.sure]
         for mention in mentions:
             goal = goal.replace(mention.text, re.sub(r"[ ()']", "_", mention.text))  # one word, to be masked as one
-
         scores, minimum, kept = self.score(goal, mentions), self.options.min_score, 0
         for name in (ranked := sorted(scores, key=lambda name: (-scores[name], name))):
             vetoed = kept < 3 and scores[name] >= minimum and self.vetoes(self.cards[name], goal)
@@ -577,8 +578,7 @@ class Router:
 
 def rank_tools(card: Card, goal: str, args: Json, mentions: list[Mention]) -> list[Tool]:
     """The five tools of a card that fit the goal and the arguments best. Ties keep the card's order."""
-    if len(card.tools) < 2:
-        return card.tools
+
     wanted = {key: weight for key, weight in features(words_of(goal)).items() if key not in COMMON}
     offered, shared = {"goal", *(mention.type for mention in mentions if mention.sure)}, {}
     for tool in card.tools:  # a word of the name counts twice
@@ -604,6 +604,7 @@ class Catalogue:
     def __init__(self, options: argparse.Namespace, programs: Programs) -> None:
         self.folder, self.options, self.programs = options.home / "capabilities", options, programs
         self.cards, self.stamps, self.lock = dict[str, Card](), dict[str, object](), threading.Lock()
+        self.router = cache(partial(Router, [], options))
         self.refresh()
 
     def refresh(self) -> list[str]:
@@ -617,16 +618,14 @@ class Catalogue:
                 read = self.programs.ask(script("read_cards", self.folder, "--stdin"), dict.fromkeys(changed))
                 cards = self.cards | {card["name"]: load_card(card) for card in read["cards"]}
                 self.cards, self.stamps = {name: cards[name] for name in sorted(cards.keys() & stamps)}, stamps
-                vars(self).pop("router", None)
+                self.router = cache(partial(Router, self.cards.values(), self.options))  # built when first called
             return changed
-
-    @cached_property
-    def router(self) -> Router:
-        return Router(self.cards.values(), self.options)
 
     def check(self, router: Router, cards: list[Card]) -> Json:
         """The cards' problems, once each example and `Not for` line has been routed as a test."""
-        tests = [card.about | {"examples": card.examples, "not_for": card.not_for, "live": card.live} for card in cards]
+        tests = [
+            card.about | {"examples": card.examples, "not_for": card.not_for, "off": card.refusal} for card in cards
+        ]
         routes = {text: router.route(text) for card in cards for text in card.examples | card.not_for}
         return self.programs.ask(script("check_cards", self.folder), {"cards": tests, "routes": routes})
 
@@ -723,11 +722,11 @@ class App:
         return path.read_text().strip() or os.urandom(24).hex()
 
     def emit(self, kind: str, data: Json, log: Path | None = None) -> None:
-        with self.lock, suppress(OSError):  # the run itself reports a full disk
+        with self.lock, suppress(OSError):  # a full disk must not stop routing, and a run reports it itself
             self.last_event += 1
             self.events.append({**data, "id": self.last_event, "type": kind, "time": round(time.time(), 3)})
             self.lock.notify_all()
-            if log:
+            if log and self.key:  # which makes the folder on first use
                 append_line(log, self.events[-1])
 
     def history(self, action: str, *args: object) -> Json:
@@ -863,8 +862,8 @@ def events_of(app: App, record: Json) -> list[Json]:
 
 def estimate_file(path: Path) -> int:
     """The tokens in a file, from eight samples if it is large."""
+    size = path.stat().st_size
     with open(path, "rb") as file:
-        size = path.stat().st_size
         data = b"".join(os.pread(file.fileno(), 2048, offset) for offset in range(0, size, max(2048, size // 8)))
     return round(count_tokens(data.decode("utf-8", "replace")) * size / len(data)) if data else 0
 
@@ -1087,6 +1086,8 @@ def perform(run: Run, calls: list[Call]) -> None:
             run.clock.check()
             await_approval(run, call)
         execute_together(run, [call])
+        if call.failure and call.failure.code == "outcome_unknown":  # nobody may build on it, or try it again
+            raise call.failure
 
 
 # ======================================================================================================================
@@ -1145,10 +1146,10 @@ def act_below(run: Run, wanted: list[tuple[str, Json]]) -> list[Json]:
 # Runner
 # ======================================================================================================================
 
-GOAL = Param("goal", required=True, aliases=("query", "task", "question", "prompt"))
+
 LIMITS = [Param("max_tokens", "integer", bounds=(100, 8000)), Param("wait", "number", bounds=(0, 1e6))]
 BRIEF = [
-    Param("goal", "text", "One short sentence, with any URL or path", required=True, aliases=GOAL.aliases),
+    Param("goal", "text", "One short sentence, with any URL or path", required=True, aliases=("query", "task")),
     Param("fields", "list", "Names of the values wanted, kept out of goal"),
     Param("capability", aliases=("card",)),
     Param("tool"),
@@ -1159,8 +1160,8 @@ EXPANSION = [
     Param("query", "text", 'Words, a "phrase" or a /regex/', aliases=("q", "search", "pattern")),
     Param("lines", "text", "120, 120-180 or -50", aliases=("line", "range", "next")),
 ]
-FIND = Tool("find_capability", "Lists the capabilities and tool signatures that fit a goal.", [GOAL])
-DELEGATE = Tool("delegate", "Runs a task with the right tool. Returns a short digest and a handle.", BRIEF + LIMITS)
+FIND = Tool("find_capability", "Lists the capabilities and tools that fit a goal.", BRIEF[:1])
+DELEGATE = Tool("delegate", "Does a task with the right tool. Gives a short digest and a handle.", BRIEF + LIMITS)
 EXPAND = Tool("expand", "Reads more of a handle's output. With only a handle, waits for its run.", EXPANSION + LIMITS)
 HOST_TOOLS = {tool.name: tool for tool in (FIND, DELEGATE, EXPAND)}
 JSON_TYPES: Json = {"text": {"type": "string"}, "json": {"type": "object"}}
@@ -1178,9 +1179,9 @@ def definitions() -> Iterator[Json]:
 
 def instructions(app: App) -> str:
     """What a host is told once, in at most 600 characters, so that it knows to ask."""
-    names = ", ".join(card.name for card in app.catalogue.cards.values() if card.live)
-    names = names if len(names) <= 520 else names[:520].rpartition(",")[0] + " and more"
-    return f"Call delegate with a short goal to use these capabilities: {names}."
+    names = ", ".join(card.name for card in app.catalogue.cards.values() if not card.refusal)
+    listed = names if len(names) <= 520 else names[:520].rpartition(",")[0] + " and more"
+    return f"Call delegate with a short goal to use these capabilities: {listed}."
 
 
 class Caller(NamedTuple):
@@ -1209,15 +1210,12 @@ def await_digest(app: App, handle: str, args: Json, caller: Caller, started: Run
 
 
 def find_capability(app: App, args: Json, caller: Caller) -> Json:
-    reply = app.catalogue.router.route(args["goal"])
+    reply = app.catalogue.router().route(args["goal"])
     if reply["status"] != "ok":
-        app.emit("abstain", {"goal": args["goal"], **reply})
+        log = app.artifacts / "abstains.jsonl" if reply["status"] == "abstain" else None
+        app.emit("abstain", {"goal": args["goal"], "status": reply["status"], "matches": reply["matches"]}, log)
         verdict = "No capability fits; these are the nearest" if reply["status"] == "abstain" else "Several fit"
         reply["summary"] = f"{verdict}. To use one, delegate again and name it as `capability`."
-    if reply["status"] == "abstain":
-        with suppress(OSError):  # a full disk must not stop routing
-            _ = app.key  # made on first use, with the folder
-            append_line(app.artifacts / "abstains.jsonl", {"goal": args["goal"], "time": time.time()})
     return cap_reply(reply, args.get("max_tokens", REPLY_TOKENS))
 
 
@@ -1230,15 +1228,13 @@ def named_card(app: App, args: Json) -> Card | None:
     """The card that a brief names, by its own name or by that of a tool which no other card has."""
     cards = app.catalogue.cards
     if not (name := args.get("capability", "").strip()):
-        owners = [card for card in cards.values() if "tool" in args and card.live and named_tool(card, args["tool"])]
+        owners = [c for c in cards.values() if "tool" in args and not c.refusal and named_tool(c, args["tool"])]
         return owners[0] if len(owners) == 1 else None
     if not (card := cards.get(name) or cards.get(re.sub("[_ ]", "-", name.lower()))):
-        nearest = ", ".join(match["capability"] for match in app.catalogue.router.route(args["goal"])["matches"])
+        nearest = ", ".join(match["capability"] for match in app.catalogue.router().route(args["goal"])["matches"])
         raise Failure("needs_input", f"There is no capability {clip(name, 20)!r}. Leave it out, or try: {nearest}.")
-    if errors := [problem for problem in card.about["problems"] if problem["level"] == "error"]:
-        raise Failure("broken_card", f"{card.name}.md:{errors[0]['line']}: {errors[0]['message']}")
-    if not card.live:
-        raise Failure("draft", f"{card.name} is a draft. Its owner can remove `draft: true` from {card.name}.md.")
+    if card.refusal:
+        raise Failure(**card.refusal)
     return card
 
 
@@ -1259,17 +1255,19 @@ def read_brief(args: Json) -> Brief:
 
 def delegate(app: App, args: Json, caller: Caller) -> Json:
     """Route the brief, start its run, and wait for the digest."""
-    brief, cards, route = read_brief(args), app.catalogue.cards, dict[str, Any](matches=[])
+    brief, route = read_brief(args), dict[str, Any](matches=[])
     if not (card := named_card(app, args)):
         places = [m.text for m in find_mentions(dump(brief.args)[:MAX_GOAL], app.roots) if m.sure]
         route = find_capability(app, args | {"goal": " ".join(filter(None, [brief.goal, brief.tool, *places]))}, caller)
         if route["status"] != "ok":
             return route
-        card = cards[route["matches"][0]["capability"]]
+        card = app.catalogue.cards[route["matches"][0]["capability"]]
     brief.limit = args.get("max_tokens", card.max_tokens)
-    run = Run(app, card, brief, {name: value for name, value in args.items() if name != "notes"})
-    rivals = [m for m in route["matches"][1:2] if m["score"] >= app.options.min_score and cards[m["capability"]].mcp]
-    run.digest["notes"] += args["notes"] + [f"{m['capability']} also fits: {''.join(m['tools'][:1])}" for m in rivals]
+    run = Run(app, card, brief, args)
+    run.digest["notes"] += args.pop("notes")
+    for rival in route["matches"][1:2]:  # imported servers overlap with each other, and the host cannot know it
+        if rival["score"] >= app.options.min_score and app.catalogue.cards[rival["capability"]].mcp:
+            run.digest["notes"].append(f"{rival['capability']} also fits: {''.join(rival['tools'][:1])}")
     run.start(partial(work, matches=route["matches"]))
     try:
         return await_digest(app, run.handle, args, caller, run)
@@ -1363,7 +1361,6 @@ def read_whole(run: Run) -> Json:
 def add_passages(run: Run) -> None:
     """Fill what is left of the reply with the whole output if that fits, else with its best passages."""
     digest, limit = run.digest, run.brief.limit
-
     digest["summary"] = clip(digest["summary"], limit // 2, keep_end=True)
     if not digest["evidence"] and (whole := read_whole(run)):
         digest |= whole
@@ -1462,8 +1459,8 @@ def chat(app: App, sent: Json) -> Json:
 
 def list_abstains(app: App) -> Json:
     """The recent goals that found no card and still find none, counted, each with the words that it turns on."""
-    route = app.catalogue.router.route
-    gaps = [gap for gap in app.history("abstains")["abstains"] if route(gap["goal"])["status"] != "ok"]
+    route, logged = app.catalogue.router().route, app.history("abstains")["abstains"]
+    gaps = [gap for gap in logged if route(gap["goal"])["status"] != "ok"]
     return {"abstains": [gap | {"words": sorted(set(map(stem, words_of(gap["goal"]))) - COMMON)} for gap in gaps]}
 
 
@@ -1653,7 +1650,7 @@ def describe_cards(app: App) -> dict[str, Json]:
 
 def try_card(app: App, sent: Json) -> Json:
     """The problems of an unsaved card, and where a goal would go with it in place. Nothing is stored."""
-    router, problems = app.catalogue.router, []
+    router, problems = app.catalogue.router(), []
     if "text" in sent:
         unsaved = {plain(sent.get("name", "new-card")): plain(sent["text"])}
         card = load_card(app.programs.ask(script("read_cards", app.catalogue.folder, "--stdin"), unsaved)["cards"][0])
@@ -1874,10 +1871,7 @@ class Handler(BaseHTTPRequestHandler):
 
 class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address, daemon_threads, request_queue_size = True, True, 512
-
-    def __init__(self, app: App, port: int) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
-        self.app, app.url = app, f"http://127.0.0.1:{self.server_address[1]}"
+    app: App
 
 
 # ======================================================================================================================
@@ -1941,12 +1935,15 @@ def keep_house(app: App) -> None:
 
 
 def serve(app: App, stdio: bool) -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # each run holds files open, and macOS allows only 256
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     try:
-        server = Server(app, app.options.port)
+        server = Server(("127.0.0.1", app.options.port), Handler)
     except OSError as error:
         if not stdio:
             raise Failure("port", f"Port {app.options.port}: {error.strerror}. Choose another with --port.") from None
-        server = Server(app, 0)
+        server = Server(("127.0.0.1", 0), Handler)
+    server.app, app.url = app, f"http://127.0.0.1:{server.server_address[1]}"
     say = partial(print, file=sys.stderr if stdio else sys.stdout, flush=True)
     say(f"Waterline is at {app.url}/#key={app.key}")
     say(f"Model: {app.options.model}" if app.options.model else f"{NO_MODEL} Until then, replies are passages.")
@@ -1970,7 +1967,7 @@ def run_verb(app: App, options: argparse.Namespace) -> int:
     if options.verb in ("serve", "mcp"):
         return serve(app, stdio=options.verb == "mcp")
     if options.verb == "check":
-        report = app.catalogue.check(app.catalogue.router, list(app.catalogue.cards.values()))
+        report = app.catalogue.check(app.catalogue.router(), list(app.catalogue.cards.values()))
         print(dump(report) if options.json else report["summary"])
         return int(report["status"] != "ok")
     if options.verb == "import":
@@ -1990,8 +1987,7 @@ def run_verb(app: App, options: argparse.Namespace) -> int:
 
 
 def main() -> int:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     options, app = parse_options(sys.argv[1:]), None
     for stop in (signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)):
         signal.signal(stop, lambda number, _: sys.exit(0 if options.verb in ("serve", "mcp") else 128 + number))

@@ -178,7 +178,7 @@ def test_a_mangled_card_gives_a_card_or_problems_with_true_lines(tmp_path):
             at = rng.randrange(len(text))
             text = text[:at] + rng.choice(bits) + text[at + rng.randrange(12) :]
         read = read_card(tmp_path, "it", text)
-        live.add(read["live"])
+        live.add(not read["refusal"])
         json.dumps(read, allow_nan=False)
         assert all(1 <= problem["line"] <= text.count("\n") + 1 for problem in read["about"]["problems"])
     assert live == {True, False}

@@ -43,7 +43,7 @@ def routing_problems(folder: Path, card: Json, routes: Json) -> Iterator[Json]:
 def report(folder: Path, cards: list[Json], routes: Json) -> Json:
     problems = []
     for card in cards:
-        found = [*card["problems"], *(routing_problems(folder, card, routes) if card["live"] else ())]
+        found = [*card["problems"], *(routing_problems(folder, card, routes) if not card["off"] else ())]
         path = folder / f"{card['name']}.md"
         file = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
         problems += [{"file": file, **problem} for problem in sorted(found, key=lambda problem: problem["line"])]

@@ -51,6 +51,14 @@ def parse(name: str, data: bytes) -> CardReader:
     return card
 
 
+def refusal(name: str, problems: list[Json], draft: bool) -> Json | None:
+    """Why a card is neither routed nor run, if that is so."""
+    if error := next((problem for problem in problems if problem["level"] == "error"), None):
+        return {"code": "broken_card", "summary": f"{name}.md:{error['line']}: {error['message']}"}
+    advice = f"{name} is a draft. Its owner can remove `draft: true` from {name}.md."
+    return {"code": "draft", "summary": advice} if draft else None
+
+
 def read_card(folder: Path, name: str, unsaved: str | None) -> Json:
     """One card as the server loads it. An unsaved text is live even as a draft, so that its author can try it."""
     data = (unsaved or "").encode("utf-8", "replace")
@@ -69,9 +77,9 @@ def read_card(folder: Path, name: str, unsaved: str | None) -> Json:
     about |= {"definition_tokens": sum(map(definition_tokens, tools)), "etag": etag(data)}
     about["uses"] = sorted({kind for tool in tools for param in tool["params"] for kind in param["from_goal"]})
     about["problems"] = sorted(card.problems, key=lambda problem: problem["line"])
-    live = not card.broken and (unsaved is not None or not about["draft"])
+    refused = refusal(name, about["problems"], about["draft"] and unsaved is None)
     tools = [tool | {"form": form(tool)} for tool in tools]
-    return {"name": name, **settings, **card.body, "tools": tools, "live": live, "about": about}
+    return {"name": name, **settings, **card.body, "tools": tools, "refusal": refused, "about": about}
 
 
 def main() -> None:

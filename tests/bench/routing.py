@@ -69,7 +69,7 @@ def is_routed(reply, card):
 
 def score_set(data):
     with tempfile.TemporaryDirectory() as folder:
-        route, rng = open_catalogue(folder, data["cards"]).router.route, random.Random(1)
+        route, rng = open_catalogue(folder, data["cards"]).router().route, random.Random(1)
         real = [(query["goal"], query["card"]) for query in data["queries"] if query["card"]]
         replies = [(route(goal), card) for goal, card in real]
         return {
@@ -92,7 +92,7 @@ def report_sets(sets):
 
 def report_shipped(data, verbose):
     with tempfile.TemporaryDirectory() as folder:
-        route = open_catalogue(folder, None).router.route
+        route = open_catalogue(folder, None).router().route
         for name in data["files"]:
             (path := Path(folder, "root", name)).parent.mkdir(exist_ok=True)
             path.write_text("text\n")
@@ -112,7 +112,7 @@ def report_speed(sets):
     goals = [query["goal"] for data in sets.values() for query in data["queries"][:500]]
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        route = open_catalogue(folder, {f"card{n}": pool[n % len(pool)] for n in range(500)}).router.route
+        route = open_catalogue(folder, {f"card{n}": pool[n % len(pool)] for n in range(500)}).router().route
         built, times = time.perf_counter() - started, []
         for goal in goals:
             started = time.perf_counter()
