@@ -1160,9 +1160,10 @@ EXPANSION = [
     Param("query", "text", 'Words, a "phrase" or a /regex/', aliases=("q", "search", "pattern")),
     Param("lines", "text", "120, 120-180 or -50", aliases=("line", "range", "next")),
 ]
-FIND = Tool("find_capability", "Lists the capabilities and tools that fit a goal.", BRIEF[:1])
-DELEGATE = Tool("delegate", "Does a task with the right tool. Gives a short digest and a handle.", BRIEF + LIMITS)
-EXPAND = Tool("expand", "Reads more of a handle's output. With only a handle, waits for its run.", EXPANSION + LIMITS)
+ABOUT_DELEGATE = "Does a task, gives a digest. goal: one short sentence, with any URL or path. fields: values wanted."
+ABOUT_EXPAND = 'More of a handle\'s output. query: words, "phrase" or /regex/. lines: 10-40 or -50. Neither: waits.'
+FIND = Tool("find_capability", "Lists tools that fit a goal.", BRIEF[:1])
+DELEGATE, EXPAND = Tool("delegate", ABOUT_DELEGATE, BRIEF + LIMITS), Tool("expand", ABOUT_EXPAND, EXPANSION + LIMITS)
 HOST_TOOLS = {tool.name: tool for tool in (FIND, DELEGATE, EXPAND)}
 JSON_TYPES: Json = {"text": {"type": "string"}, "json": {"type": "object"}}
 JSON_TYPES["list"] = {"type": "array", "items": {"type": "string"}}
@@ -1172,16 +1173,15 @@ def definitions() -> Iterator[Json]:
     """The three tools. They carry no bounds, or a validator upstream would refuse a call that we can repair."""
     for tool in HOST_TOOLS.values():
         properties = {param.name: JSON_TYPES.get(param.type, {"type": param.type}) for param in tool.params}
-        properties |= {p.name: properties[p.name] | {"description": p.meaning} for p in tool.params if p.meaning}
         schema = {"type": "object", "properties": properties, "required": [tool.params[0].name]}
         yield {"name": tool.name, "description": tool.description, "inputSchema": schema}
 
 
 def instructions(app: App) -> str:
-    """What a host is told once, in at most 600 characters, so that it knows to ask."""
+    """What lets a host know to ask, in at most 600 characters. A list that cannot be whole is kept short."""
     names = ", ".join(card.name for card in app.catalogue.cards.values() if not card.refusal)
-    listed = names if len(names) <= 520 else names[:520].rpartition(",")[0] + " and more"
-    return f"Call delegate with a short goal to use these capabilities: {listed}."
+    listed = names if len(names) <= 570 else f"{names[:120].rpartition(',')[0]} and many more (see find_capability)"
+    return f"Use delegate for: {listed}."
 
 
 class Caller(NamedTuple):

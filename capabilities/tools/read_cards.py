@@ -32,8 +32,10 @@ def form(tool: Json) -> Json:
 def definition_tokens(tool: Json) -> int:
     """What the tool would cost a host that was given its definition."""
     properties = {param["name"]: {"type": param["type"], "description": param["meaning"]} for param in tool["params"]}
-    schema = {"type": "object", "properties": properties}
-    return estimate_tokens(json.dumps({"name": tool["name"], "description": tool["description"], "schema": schema}))
+    required = [param["name"] for param in tool["params"] if param["required"]]
+    schema = {"type": "object", "properties": properties, "required": required}
+    definition = {"name": tool["name"], "description": tool["description"], "inputSchema": schema}
+    return estimate_tokens(json.dumps(definition, ensure_ascii=False, separators=(",", ":")))
 
 
 def unreadable(message: str) -> CardReader:
