@@ -100,6 +100,7 @@ def test_typed_values_come_back_with_their_lines(tmp_path):
         ("|", True, "dropped"),
         ("…", True, "dropped"),
         (None, "no", "dropped"),
+        ("Total", "|", "dropped"),
     ],
 )
 def test_a_claim_gets_the_level_that_the_file_supports(check, quote, value, expected):

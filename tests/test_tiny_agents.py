@@ -88,6 +88,8 @@ def test_fields_come_from_the_brief_or_the_card_and_are_typed(waterline, api):
     assert ask_price(shop, [])["fields"] == {"fee": 1234.5}
     assert ask_price(shop, [], "bare")["fields"] == {"answer": "$0.0873"}
     assert ask_price(shop, ["Fee"])["fields"] == {"Fee": "1,234.50"}
+    value = api.asked[-1].schema["properties"]["fields"]["properties"]["Fee"]["properties"]["value"]
+    assert [option["type"] for option in value["anyOf"]] == ["string", "number", "null"]
 
 
 def test_what_a_model_invents_never_comes_up(shop, api):

@@ -29,7 +29,9 @@ def value_schema(param: Json) -> Json:
 
 
 def claim_schema(field: Json) -> Json:
-    claim = {"quote": {"type": "string"}, "value": {"anyOf": [value_schema(field), {"type": "null"}]}}
+    """A bare name is a text field. It may take a number, or a model that meant one fills the string with junk."""
+    number = [{"type": "number"}] if field["type"] == "text" and not field["choices"] else []
+    claim = {"quote": {"type": "string"}, "value": {"anyOf": [value_schema(field), *number, {"type": "null"}]}}
     return object_schema(claim, claim)
 
 

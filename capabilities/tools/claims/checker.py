@@ -129,8 +129,9 @@ class Checker(NamedTuple):
         is_verdict = yes_or_no(value) is not None
         if quotes and (is_verdict or (prose and is_sentence(str(value)) and self.follows(str(value), quotes))):
             return [Proof("inferred", quote) for quote in quotes]
-        # That a yes or a no occurs somewhere in a file says nothing at all.
-        place = None if is_verdict else likeliest(find_value(self.path, written), about)
+        if is_verdict or not WORD.search(str(value)):
+            return []  # that a yes, a no or a comma occurs somewhere in a file says nothing at all
+        place = likeliest(find_value(self.path, written), about)
         return [Proof("located", place, place.spans[0])] if place else []
 
     def check(self, field: dict[str, Any]) -> tuple[Any, list[Proof]]:
