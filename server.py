@@ -69,8 +69,7 @@ RECORD_FORMAT = 1  # of run.json; a change needs a migration
 HERE = Path(__file__).resolve().parent
 SCRIPTS, SAMPLES = HERE / "capabilities/tools", HERE / "capabilities/samples"
 
-MAX_BODY = 1 << 20  # bytes in one request
-MAX_OUTPUT = 256 << 20  # bytes of tool output in one run
+MAX_BODY, MAX_OUTPUT = 1 << 20, 256 << 20  # bytes in one request, and of tool output in one run
 MAX_GOAL, MAX_FIELDS = 2000, 32  # a brief is a sentence, not a document
 MAX_DEPTH = 64  # of JSON, far below Python's recursion limit
 MAX_RUNNING, MAX_WAITING = 16, 256
@@ -306,8 +305,7 @@ class Card:
     takes: Iterable[str] = ()
     env: Iterable[str] = ()
     trusted: Iterable[str] = ()
-    instructions: str = ""
-    returns: Iterable[tuple[str, str]] = ()
+    agent: Any = None  # what its tiny agent is told: instructions, and the fields under Returns
     examples: dict[str, int] = field(default_factory=dict)  # each with its line
     not_for: dict[str, int] = field(default_factory=dict)
     tools: list[Tool] = field(default_factory=list)
@@ -527,7 +525,7 @@ class Router:
         """
         nameless = words_of(NAME.sub(lambda name: name[0] * (stem(name[0].lower()) in self.rarity), text))
         found = features(map(self.respell, words_of(text) if COMMON.issuperset(map(stem, nameless)) else nameless))
-        return {key: weight * self.rarity.get(key, 1.5) for key, weight in found.items()}
+        return {key: weight * self.rarity.get(key, 0.5 if key in COMMON else 1.5) for key, weight in found.items()}
 
     def score(self, goal: str, mentions: list[Mention]) -> Vector:
         wanted, sums = self.weigh(goal), [0.0] * len(self.owners)
@@ -550,14 +548,20 @@ class Router:
         return minimum + 0.02 * min(narrow, 10) if narrow or (able and score >= minimum) else 0
 
     def vetoes(self, card: Card, goal: str) -> bool:
-        """Is the goal close to a `Not for` line, and closer than to any example? Naming a file is no likeness."""
+        """Is the goal close to a `Not for` line, and closer than to any example?
 
-        def nearest(texts: Iterable[str]) -> float:
-            vectors = (unit(self.weigh(text)).items() for text in texts)
-            return max((sum(value * wanted.get(key, 0) for key, value in vector) for vector in vectors), default=-1)
+        That both name a file or a URL is no likeness. And since those can be about anything, a goal that names one
+        is judged by how it opens as well: "what was the fix in a.log" is not like "fix a.py".
+        """
+        wanted, opening = unit(self.weigh(goal)), words_of(goal)[:3]
+        places = {key for key in wanted if re.search("xpat|xurl", key)}
 
-        wanted = {key: value for key, value in unit(self.weigh(goal)).items() if not re.search("xpat|xurl", key)}
-        return (against := nearest(card.not_for)) >= self.options.veto and against > nearest(card.examples)
+        def likeness(text: str) -> float:
+            cosine = sum(wanted.get(key, 0) * n for key, n in unit(self.weigh(text)).items() if key not in places)
+            return cosine * (1 if not places else 1.5 if "".join(words_of(text)[:1]) in opening else 0.5)
+
+        against = max(map(likeness, card.not_for), default=-1)
+        return against >= self.options.veto and against > max(map(likeness, card.examples), default=0)
 
     def route(self, goal: str) -> Json:
         mentions = [mention for mention in find_mentions(goal, self.options.root) if mention.sure]
@@ -609,8 +613,8 @@ class Catalogue:
 
     def refresh(self) -> list[str]:
         """Read the cards that changed on disk, and name them."""
+        stamps: dict[str, object] = {}
         with self.lock:
-            stamps: dict[str, object] = {}
             for path in self.folder.glob("[!.]*.md"):
                 with suppress(OSError):  # deleted this moment
                     stamps[path.stem] = ((stat := path.stat()).st_ctime_ns, stat.st_size, stat.st_ino)
@@ -691,8 +695,6 @@ def cap_reply(reply: Json, limit: int) -> Json:
 # Artifacts
 # ======================================================================================================================
 
-HANDLE_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"  # none that is easily mistaken for another
-
 
 class App:
     """All that one process owns: its settings, cards, runs, events and child processes."""
@@ -703,14 +705,17 @@ class App:
         self.programs.folder.mkdir(parents=True, exist_ok=True)
         if not (options.home / "capabilities").exists():
             self.programs.ask(script("edit_cards", options.home / "capabilities", "install"))
-        self.catalogue = Catalogue(options, self.programs)
-        self.url = ""  # of the page, once it is served
         self.lock = threading.Condition()  # guards what follows, and wakes the readers of events
         self.runs: dict[str, Run] = {}  # those not yet finished
         self.events, self.last_event = deque[Json](maxlen=2048), time.time_ns() // 1000  # ids rise across restarts
-        self.slots = threading.Semaphore(MAX_RUNNING)
+        self.slots, self.url = threading.Semaphore(MAX_RUNNING), ""  # url: of the page, once it is served
         self.mcp_holder: subprocess.Popen[bytes] | None = None  # the process that keeps our MCP servers
         self.mcp_socket, self.mcp_calls = "", dict[str, Clock]()
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        """Read on first use, so that an MCP host gets its list of tools without waiting for it."""
+        return Catalogue(self.options, self.programs)
 
     @cached_property
     def key(self) -> str:
@@ -775,7 +780,7 @@ class Run:
 
     def __init__(self, app: App, card: Card, brief: Brief, sent: Json) -> None:
         self.app, self.card, self.brief = app, card, brief
-        self.handle = "".join(HANDLE_LETTERS[byte % 32] for byte in os.urandom(8))
+        self.handle = base64.b32encode(os.urandom(5)).decode().lower()
         self.folder, self.raw = app.artifacts / self.handle, app.artifacts / self.handle / "raw"
         self.digest, self.clock, self.done = new_digest(self.handle, card.name), Clock(), threading.Event()
         self.record: Json = {"format": RECORD_FORMAT, "handle": self.handle, "started": time.time()}
@@ -825,8 +830,8 @@ class Run:
 
     def leave_slot(self) -> None:
         if self.has_slot:
-            self.has_slot = False
             self.app.slots.release()
+        self.has_slot = False
 
     def emit(self, kind: str, **data: Any) -> None:
         self.app.emit(kind, {**data, "handle": self.handle}, self.folder / "events.jsonl")
@@ -862,8 +867,8 @@ def events_of(app: App, record: Json) -> list[Json]:
 
 def estimate_file(path: Path) -> int:
     """The tokens in a file, from eight samples if it is large."""
-    size = path.stat().st_size
     with open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
         data = b"".join(os.pread(file.fileno(), 2048, offset) for offset in range(0, size, max(2048, size // 8)))
     return round(count_tokens(data.decode("utf-8", "replace")) * size / len(data)) if data else 0
 
@@ -884,8 +889,7 @@ def guard_path(app: App, text: str) -> str:
     """The real path, if it lies inside a root and is no secret."""
     path = Path(os.path.realpath(named := locate(text, app.roots)))
     if not any(path.is_relative_to(root) for root in (*app.roots, SAMPLES)):
-        roots = ", ".join(map(str, app.roots)) or "there are none"
-        raise Failure("outside_roots", f"{clip(text, 40)} is outside the roots ({roots}). Add a folder with --root.")
+        raise Failure("outside_roots", f"{clip(text, 40)} is outside the roots. Its owner can add one with --root.")
     secret = any(fnmatch(part.lower(), name) for part in (*path.parts, Path(named).name) for name in SECRETS.split())
     if secret or any(os.path.exists(folder / "owner.key") for folder in (path, *path.parents)):
         raise Failure("secret_path", f"{clip(text, 40)} holds secrets or Waterline's own runs, so no tool may open it.")
@@ -1095,11 +1099,10 @@ def perform(run: Run, calls: list[Call]) -> None:
 # ======================================================================================================================
 
 NO_MODEL = "No model is set. Start Waterline with one, such as --model ollama:NAME or --model anthropic:NAME."
-Act = Callable[[Run, list[tuple[str, Json]]], list[Json]]  # makes a turn's calls, and tells what came of each
 
 
-def converse(run: Run, agent: Json, act: Act) -> Json:
-    """Ask, act and ask again until the model finishes. A limit or a dead model ends it with a Failure.
+def converse(run: Run, agent: Json, act: Callable[[Run, list[tuple[str, Json]]], list[Json]]) -> Json:
+    """Ask, `act` on the calls and ask again until the model finishes. A limit or a dead model raises a Failure.
 
     This is where the budget is kept: a prompt gets at most half of what is left, and the answer a quarter. The rest
     is slack for the estimate. tools/agent_turn.py words a prompt of that size, asks the model and reads its answer.
@@ -1179,7 +1182,8 @@ def definitions() -> Iterator[Json]:
 
 def instructions(app: App) -> str:
     """What lets a host know to ask, in at most 600 characters. A list that cannot be whole is kept short."""
-    names = ", ".join(card.name for card in app.catalogue.cards.values() if not card.refusal)
+    paths = [p for p in app.options.home.glob("capabilities/[!.]*.md") if p.is_file() and os.access(p, os.R_OK)]
+    names = ", ".join(path.stem for path in sorted(paths) if not re.search(rb"(?im)^draft\W+[ty]", path.read_bytes()))
     listed = names if len(names) <= 570 else f"{names[:120].rpartition(',')[0]} and many more (see find_capability)"
     return f"Use delegate for: {listed}."
 
@@ -1324,7 +1328,7 @@ def search_terms(run: Run) -> str:
 
 def tiny_agent(run: Run, tools: list[Tool]) -> Json:
     agent: Json = {"goal": run.brief.goal, "args": run.brief.args, "query": search_terms(run), "raw": str(run.raw)}
-    agent |= {"fields": list(run.brief.fields.items() or run.card.returns), "instructions": run.card.instructions}
+    agent |= run.card.agent | ({"fields": list(run.brief.fields.items())} if run.brief.fields else {})
     return agent | {"tools": tools, "seen": list(map(observed, run.calls))}
 
 
@@ -1555,22 +1559,23 @@ def mcp_result(app: App, peer: Peer, method: str, params: Json, clock: Clock) ->
     stateless = META + "protocolVersion" in table(params.get("_meta"))
     if modern := stateless or stated not in LEGACY or method == "server/discover":
         check_modern(peer, method, params)
-    opening = {"capabilities": {"tools": {}}, "instructions": instructions(app)}
     caching = {"ttlMs": 60000, "cacheScope": "private", "_meta": {META + "serverInfo": SERVER_INFO}} if modern else {}
     if method == "tools/call":
         result = mcp_call(app, peer, params, clock, modern)
     elif method == "tools/list":
         result = {"tools": list(definitions()), **caching}
     elif method == "server/discover":
-        result = {"supportedVersions": [MODERN], **opening, **caching}
+        result = {"supportedVersions": [MODERN], **caching}
     elif method == "initialize" and not modern:
         peer.can_elicit = not peer.headers and "elicitation" in table(params.get("capabilities"))
-        version = params["protocolVersion"] if params.get("protocolVersion") in LEGACY else LEGACY[-1]
-        result = {"protocolVersion": version, "serverInfo": SERVER_INFO, **opening}
+        asked = params.get("protocolVersion")
+        result = {"protocolVersion": asked if asked in LEGACY else LEGACY[-1], "serverInfo": SERVER_INFO}
     elif method == "ping" and not modern:
         result = {}
     else:
         raise RpcError(-32601, f"Method not found: {clip(method, 20)}", 404 if modern else 200)
+    if method in ("initialize", "server/discover"):
+        result |= {"capabilities": {"tools": {}}, "instructions": instructions(app)}
     return {"resultType": "complete", **result} if modern else result
 
 
@@ -1638,8 +1643,7 @@ API_TOOLS = {"/api/find": FIND.name} | {f"/api/{name}": name for name in HOST_TO
 def describe_app(app: App) -> Json:
     samples = SAMPLES.relative_to(app.roots[0]) if app.roots and SAMPLES.is_relative_to(app.roots[0]) else SAMPLES
     about = {"version": VERSION, "model": app.options.model, "home": str(app.options.home), "samples": str(samples)}
-    about |= {"roots": list(map(str, app.roots)), "key_file": str(app.artifacts / "owner.key")}
-    about["thresholds"] = {name: getattr(app.options, name) for name in ("min_score", "margin", "veto")}
+    about |= {"key_file": str(app.artifacts / "owner.key"), "thresholds": {"min_score": app.options.min_score}}
     return about | {"definition_tokens": count_tokens(dump(list(definitions())) + instructions(app))}
 
 
@@ -1927,9 +1931,9 @@ def parse_options(argv: list[str]) -> argparse.Namespace:
 def keep_house(app: App) -> None:
     """Follow the cards on disk for as long as we serve, and delete old runs every hour."""
     for tick in itertools.count():
-        time.sleep(0.3)
         with suppress(Failure, OSError):  # the next tick tries again
             app.refresh_cards()
+        time.sleep(0.3)
         if tick % 12000 == 0 and app.options.keep_days is not None:
             in_thread(app.history, "prune", app.options.keep_days)
 

@@ -51,12 +51,16 @@ def meaning_of(tmp_path, data):
 def test_a_card_is_read_whole(tmp_path):
     read = meaning_of(tmp_path, WHOLE.encode())
     (tool,) = read["tools"]
-    assert (read["budget"], read["takes"], read["instructions"]) == (12000, ["*.log", "*.out"], "Answer briefly.")
+    assert (read["budget"], read["takes"], read["agent"]["instructions"]) == (
+        12000,
+        ["*.log", "*.out"],
+        "Answer briefly.",
+    )
     assert (read["examples"], read["not_for"]) == (
         {"who changed it": 9, "show the commits": 10},
         {"push my branch": 13},
     )
-    assert read["returns"] == [("commits", "commits (list): the short ids")]
+    assert read["agent"]["fields"] == [("commits", "commits (list): the short ids")]
     assert (tool["signature"], tool["exits"]) == ("list_commits(path?, author?, limit?:integer)", [0, 1])
     assert tool["command"][3:5] == [(False, ["{{limit}}"]), (True, ["--author", "{{author}}"])]
     assert [tool["params"][2][key] for key in ("bounds", "default", "aliases")] == [(1, 200), 20, ["n", "count"]]

@@ -81,6 +81,7 @@ def read_card(folder: Path, name: str, unsaved: str | None) -> Json:
     about["problems"] = sorted(card.problems, key=lambda problem: problem["line"])
     refused = refusal(name, about["problems"], about["draft"] and unsaved is None)
     tools = [tool | {"form": form(tool)} for tool in tools]
+    settings["agent"] = {"instructions": card.body.pop("instructions"), "fields": card.body.pop("returns")}
     return {"name": name, **settings, **card.body, "tools": tools, "refusal": refused, "about": about}
 
 
