@@ -963,7 +963,7 @@ def prepare(run: Run, tool: Tool, args: Json) -> Call:
     values = {param.name: param.default for param in tool.params if param.default is not None} | given
     if lacking := [param for param in tool.params if param.required and param.name not in values]:
         wanted = ", ".join(param.name + (param.meaning and f" ({clip(param.meaning, 30)})") for param in lacking)
-        hint = " Name the file in the goal, or give it a `default` in the card." * (lacking[0].type == "path")
+        hint = " Name the file in the goal, or give it a default in the card." * (lacking[0].type == "path")
         raise Failure("needs_input", f"{tool.name} needs args: {wanted}.{'' if tool.write else hint}")
     for param, value in ((param, given[param.name]) for param in tool.params if param.name in given):
         if param.type == "url" or ("url" in param.from_goal and "://" in value):
@@ -1660,7 +1660,7 @@ def try_card(app: App, sent: Json) -> Json:
         card = load_card(app.programs.ask(script("read_cards", app.catalogue.folder, "--stdin"), unsaved)["cards"][0])
         router = Router((app.catalogue.cards | {card.name: card}).values(), app.options)
         problems = app.catalogue.check(router, [card])["problems"]
-    return {"problems": problems} | ({"route": router.route(plain(sent["goal"])[:MAX_GOAL])} if "goal" in sent else {})
+    return {"problems": problems, "route": router.route(plain(sent["goal"])[:MAX_GOAL]) if sent.get("goal") else None}
 
 
 def cancel_run(app: App, handle: str) -> Json:

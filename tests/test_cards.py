@@ -109,6 +109,10 @@ def test_an_error_names_its_file_line_and_cause(waterline, old, new, line, cause
     assert f"it.md:{line}: " in error and cause in error
 
 
+def test_accents_in_examples_are_composed(tmp_path):
+    assert list(meaning_of(tmp_path, "## Examples\n- cafe\u0301\n".encode())["examples"]) == ["caf\u00e9"]
+
+
 def test_a_quoted_shell_character_is_an_ordinary_word():
     assert parse_command("grep '|' [[:digit:]] \">\"") == [
         (False, [word]) for word in ("grep", "|", "[[:digit:]]", ">")
@@ -171,6 +175,23 @@ def test_groups_are_dropped_repeated_or_left_as_a_flag(waterline):
     assert echoed(run(server, args={"loud": False})) == [here]
     given = {"tags": ["a b", "c"], "loud": True, "name": "x"}
     assert echoed(run(server, args=given)) == ["--tag", "a b", "--tag", "c", "--loud", "--name=x", here]
+
+
+def test_a_default_path_may_begin_at_the_users_folder_or_the_cards(waterline, tmp_path):
+    params = ["a (path, default ~/a.ics)", "b (path, default {{here}}/b.ics)", "c (default ${C})"]
+    server = waterline({"it": echo_card("{{a}} {{b}} {{c}}", params)})
+    assert echoed(run(server)) == [f"{tmp_path}/a.ics", f"{server.home}/capabilities/b.ics", "${C}"]
+    assert "${C} is not read there" in server.shell("check").stdout
+
+
+def test_an_unsaved_card_can_be_tried_without_a_trace(waterline):
+    server = waterline({"orders": card(examples=ORDERS)})
+    unsaved = {"name": "weather", "text": card(examples=[*WEATHER, ORDERS[0]], front=["draft: true"])}
+    tried = server.post("/api/check", unsaved | {"goal": "will it rain"})
+    assert (tried["route"]["matches"][0]["capability"], len(tried["problems"])) == ("weather", 1)
+    assert server.post("/api/check", unsaved | {"goal": ""})["route"] is None
+    assert server.post("/api/check", {"goal": "will it rain"})["route"]["status"] == "abstain"
+    assert server.get("/api/abstains")["abstains"] == []
 
 
 def test_a_mangled_card_gives_a_card_or_problems_with_true_lines(tmp_path):

@@ -76,6 +76,14 @@ def test_a_url_is_cut_from_its_sentence(waterline, goal, url):
     assert echoed(server.delegate(goal, capability="web")) == [url]
 
 
+def test_a_word_of_the_files_topic_does_not_veto_its_reader(waterline):
+    server = waterline()
+    (server.root / "notes.txt").write_text("x")
+    questions = ["what is the port in", "what was the fix in", "which row failed in", "summarize"]
+    assert {routed(server, f"{question} notes.txt") for question in questions} == {"file-reader"}
+    assert routed(server, "please delete notes.txt") == "abstain"
+
+
 def test_abstentions_are_counted_until_a_card_takes_them(waterline):
     server = waterline(CARDS)
     (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -74,6 +75,8 @@ def read_card(folder: Path, name: str, unsaved: str | None) -> Json:
     except (OSError, ToolError) as error:
         card = unreadable(f"the card cannot be read: {getattr(error, 'strerror', error)}")
     settings, tools = dict(card.settings), list(card.tools.values())
+    for param in (param for tool in tools for param in tool["params"] if param["type"] == "path" and param["default"]):
+        param["default"] = os.path.expanduser(param["default"].replace("{{here}}", str(folder)))
     about = {"name": name, "description": settings.pop("description", ""), "draft": settings.pop("draft", False)}
     about |= {"examples": len(card.body["examples"]), "tools": [tool["signature"] for tool in tools]}
     about |= {"definition_tokens": sum(map(definition_tokens, tools)), "etag": etag(data)}

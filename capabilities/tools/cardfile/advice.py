@@ -36,6 +36,9 @@ def tool_advice(tool: Json) -> Iterator[str]:
         yield f"the tool name {name} is no verb: say what it does, as in list_orders"
     if sum(param["type"] == "boolean" for param in tool["params"]) > 1:
         yield f"{name} has several booleans: one parameter with choices is easier to call"
+    for param in tool["params"]:
+        if variable := VARIABLE.search(str(param["default"])):
+            yield f"a default is a value, so {variable[0]} is not read there: put it in the command"
     if not SAYS_WHAT_NOT.search(tool["description"]):
         yield f"the description of {name} never says what it is not for"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from cardfile.commands import parameters_in, parse_command
@@ -84,7 +85,8 @@ class CardReader:
         elif re.match(r"(\w+ )?tool\b", title):
             raise ValueError("head a tool `## Read tool: its_name` or `## Write tool: its_name`; there is no default")
         elif title in ("examples", "not for"):
-            self.body[title.replace(" ", "_")] |= {unquoted(text): number for number, text in bullets}
+            composed = {unicodedata.normalize("NFC", unquoted(text)): number for number, text in bullets}  # as in goals
+            self.body[title.replace(" ", "_")] |= composed
         elif title == "returns":
             for number, text in bullets:
                 with self.at(number):
