@@ -496,13 +496,14 @@ class Router:
     def __init__(self, cards: Iterable[Card], options: argparse.Namespace) -> None:
         self.cards, self.options = {card.name: card for card in cards if not card.refusal}, options
         self.owners: list[str] = []  # the card of each document
-        self.postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        self.postings: dict[str, dict[int, float]] = defaultdict(dict)
+        self.names = {name: {name, *(tool.name for tool in card.tools)} for name, card in self.cards.items()}
         in_sentences, in_cards, self.uses = Counter[str](), Counter[str](), Counter[str]()
         for card in self.cards.values():
             documents, words, found = card.index = card.index or index_card(card)
             for number, document in enumerate(documents, len(self.owners)):
                 for key, value in document.items():
-                    self.postings[key].append((number, value))
+                    self.postings[key][number] = value
             self.owners += [card.name] * len(documents)
             self.uses.update(words)
             in_sentences.update(found)
@@ -527,19 +528,18 @@ class Router:
         found = features(map(self.respell, words_of(text) if COMMON.issuperset(map(stem, nameless)) else nameless))
         return {key: weight * self.rarity.get(key, 0.5 if key in COMMON else 1.5) for key, weight in found.items()}
 
-    def score(self, goal: str, mentions: list[Mention]) -> Vector:
-        wanted, sums = self.weigh(goal), [0.0] * len(self.owners)
+    def score(self, goal: str, wanted: Vector, mentions: list[Mention]) -> Vector:
+        sums = [0.0] * len(self.owners)
         for key, weight in wanted.items():
-            for document, value in self.postings.get(key, ()):
+            for document, value in self.postings.get(key, {}).items():
                 sums[document] += weight * value
         length = min(sum(value * value for value in wanted.values()), 15) ** 0.4 or 1  # an added clause costs little
         length *= 1 + ({key in self.rarity for key in wanted if "*" in key} == {False})  # no topic of it is known
-        scores = {name: total / length for total, name in sorted(zip(sums, self.owners))}  # each card's best
-        names = {word for word in re.findall(r"\w[\w./:-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
-        for card in self.cards.values() if mentions or names else ():
+        scores = {name: total / length for name, total in sorted(zip(self.owners, sums))}  # each card's best
+        named = {word for word in re.findall(r"\w[\w./:-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
+        for card in self.cards.values() if mentions else ():
             scores[card.name] += self.lift(card, scores[card.name], mentions)
-            scores[card.name] += not names.isdisjoint([card.name, *(tool.name for tool in card.tools)])
-        return scores
+        return scores | {card: scores[card] + 1 for card, names in self.names.items() if not named.isdisjoint(names)}
 
     def lift(self, card: Card, score: float, mentions: list[Mention]) -> float:
         """What a card gains if it takes a URL or file of the goal, or if it fits unaided and has a use for one."""
@@ -547,14 +547,14 @@ class Router:
         able = not card.takes and any(mention.type in card.about["uses"] for mention in mentions)
         return minimum + 0.02 * min(narrow, 10) if narrow or (able and score >= minimum) else 0
 
-    def vetoes(self, card: Card, goal: str) -> bool:
+    def vetoes(self, card: Card, goal: str, weights: Vector) -> bool:
         """Is the goal close to a `Not for` line, and closer than to any example?
 
         That both name a file or a URL is no likeness. And since those can be about anything, a goal that names one
         is judged by how it opens as well: "what was the fix in a.log" is not like "fix a.py".
         """
-        wanted, opening = unit(self.weigh(goal)), words_of(goal)[:3]
-        places = {key for key in wanted if re.search("xpat|xurl", key)}
+        wanted, opening = unit(weights), words_of(goal)[:3]
+        places = {key for key in wanted if "xpat" in key or "xurl" in key}
 
         def likeness(text: str) -> float:
             cosine = sum(wanted.get(key, 0) * n for key, n in unit(self.weigh(text)).items() if key not in places)
@@ -567,22 +567,24 @@ class Router:
         mentions = [mention for mention in find_mentions(goal, self.options.root) if mention.sure]
         for mention in mentions:
             goal = goal.replace(mention.text, re.sub(r"[ ()']", "_", mention.text))  # one word, to be masked as one
-        scores, minimum, kept = self.score(goal, mentions), self.options.min_score, 0
-        for name in (ranked := sorted(scores, key=lambda name: (-scores[name], name))):
-            vetoed = kept < 3 and scores[name] >= minimum and self.vetoes(self.cards[name], goal)
-            scores[name], kept = 0 if vetoed else round(scores[name], 4), kept + (not vetoed)
-        matches = [{"capability": name, "score": scores[name]} for name in sorted(ranked, key=lambda n: -scores[n])[:3]]
+        scores, minimum, kept = self.score(goal, weights := self.weigh(goal), mentions), self.options.min_score, 0
+        ranked = partial(sorted, scores, key=scores.__getitem__, reverse=True)  # ties stay in the order of names
+        for name in ranked():
+            vetoed = kept < 3 and scores[name] >= minimum and self.vetoes(self.cards[name], goal, weights)
+            scores[name], kept = 0 if vetoed else scores[name], kept + (not vetoed)
+        matches = [{"capability": name, "score": round(scores[name], 4)} for name in ranked()[:3]]
         for match in matches:
             match["description"] = clip((card := self.cards[str(match["capability"])]).about["description"], 50)
             match["tools"] = [tool.signature for tool in rank_tools(card, goal, {}, mentions)]
-        best, second = sorted([*scores.values(), 0, 0], reverse=True)[:2]
+        best, second, *_ = (*(scores[match["capability"]] for match in matches), 0, 0)
         status = "ambiguous" if best - second < self.options.margin * best else "ok"
         return {"status": status if best >= max(minimum, 1e-9) else "abstain", "matches": matches}
 
 
 def rank_tools(card: Card, goal: str, args: Json, mentions: list[Mention]) -> list[Tool]:
     """The five tools of a card that fit the goal and the arguments best. Ties keep the card's order."""
-
+    if len(card.tools) == 1:
+        return card.tools
     wanted = {key: weight for key, weight in features(words_of(goal)).items() if key not in COMMON}
     offered, shared = {"goal", *(mention.type for mention in mentions if mention.sure)}, {}
     for tool in card.tools:  # a word of the name counts twice
