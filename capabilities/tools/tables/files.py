@@ -18,6 +18,7 @@ MAIN = "data"  # the name of a file's table
 TOTAL_LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe)?|totale|totaal|合计|合計", re.IGNORECASE)
 MAX_FOOTER_ROWS = 5
 MAX_OUTSIDE_CHARACTERS = 300  # of the JSON values that belong to no row
+HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and SQLite refuses it
 DECODER = json.JSONDecoder(strict=False)  # which lets tabs and line breaks stand in strings
 
 Keys = tuple[str, ...]  # the way to a nested field
@@ -204,7 +205,7 @@ def flatten(objects: list[dict[str, Any]], path: Keys) -> Iterator[tuple[Keys, l
             values = [None if isinstance(value, dict) else value for value in values]
             if kinds <= {dict, type(None)}:
                 continue
-        is_plain = kinds <= {int, float} or (kinds == {str} and "".join(values).isascii())
+        is_plain = kinds <= {int, float} or (kinds == {str} and not HALF_CHARACTER.search("".join(values)))
         yield (*path, key), list(map(str if is_plain else cell_text, values))
 
 
@@ -213,4 +214,4 @@ def cell_text(value: Any) -> str:
     if isinstance(value, (int, float)):
         return str(value + 0)
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="replace").decode()  # JSON can spell half a character, which SQLite refuses
+    return HALF_CHARACTER.sub("?", text)
