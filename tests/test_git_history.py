@@ -100,3 +100,11 @@ def test_a_folder_without_a_repository_is_an_error(waterline):
     reply = waterline().delegate("show the recent commits")
     assert reply["status"] == "error"
     assert "not a git repository" in reply["summary"]
+
+
+def test_who_changed_a_document_is_a_question_for_git_and_what_it_says_is_not(waterline):
+    server = waterline()
+    (server.root / "guide.md").write_text("By Ana\n")
+    goals = ["who last touched guide.md", "when was guide.md last modified", "who is named as the author in guide.md"]
+    cards = [server.find(goal)["matches"][0]["capability"] for goal in goals]
+    assert cards == ["git-history", "git-history", "file-reader"]

@@ -186,3 +186,14 @@ def test_writing_asks_nobody_and_deleting_asks(root, waterline):
     assert deleting["status"] == "pending" and "retries-back-off.md" in stored(root)
     server.decide("approve")
     assert server.expand(deleting["handle"])["status"] == "ok" and list(stored(root)) == ["tax-rounding.md"]
+
+
+def test_a_goal_that_names_a_file_reaches_the_notebook_and_its_notes_come_first(root, waterline):
+    server = waterline(root=root)
+    (root / "fee.py").write_text("FEE = 2\n")
+    goals = ["save a note: the fee is set in fee.py", "make a note that fee.py is generated"]
+    assert [server.delegate(goal)["tools"][0].split("(")[0] for goal in goals] == ["write_note"] * 2
+    note = {"name": "zero", "text": "Never zero.", "files": "fee.py"}
+    assert server.delegate(goals[0], tool="write_note", args=note)["status"] == "ok"
+    for file, first in (("fee.py", "zero"), ("tax.py", "tax-rounding")):
+        assert evidence_text(server.delegate(f"what notes do we have on {file}")).splitlines()[1].startswith(first)

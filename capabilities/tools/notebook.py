@@ -49,17 +49,22 @@ def delete(notebook: Notebook, name: str) -> None:
     print(f"Deleted {FOLDER}/{name}.md")
 
 
-def show(notebook: Notebook, query: str) -> None:
-    """Every note: those that fit the query first, then those that need attention."""
+def show(notebook: Notebook, query: str, path: str) -> None:
+    """Every note: first those tied to the path, then those that fit the query, then those that need attention."""
     notes, problems = notebook.read_all()
-    lines = [(summary(notebook, note), bool(notebook.staleness(note))) for note in notes]
+    lines = {note.name: summary(notebook, note) for note in notes}
+    stale = {note.name for note in notes if notebook.staleness(note)}
     asked = [max(concept.terms, key=len) for concept in concepts_in(query)]
-    lines.sort(key=lambda entry: (-len(count_terms(entry[0]).keys() & asked), not entry[1]))
-    print(f"Notes in {FOLDER}: {len(notes)}, of which {sum(stale for _, stale in lines)} stale")
+
+    def fit(note: Note) -> tuple[bool, int, bool]:
+        tied = bool(path) and any((notebook.root / file).is_relative_to(Path(path).resolve()) for file in note.files)
+        return tied, len(count_terms(lines[note.name]).keys() & asked), note.name in stale
+
+    print(f"Notes in {FOLDER}: {len(notes)}, of which {len(stale)} stale")
     for problem in problems:
         warn(problem)
-    for line, _ in lines:
-        print(line)
+    for note in sorted(notes, key=fit, reverse=True):
+        print(lines[note.name])
 
 
 def summary(notebook: Notebook, note: Note) -> str:
@@ -103,6 +108,7 @@ def main() -> None:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     lister = verbs.add_parser("list", help="print every note, and whether its files have changed")
     lister.add_argument("--query", default="", help="notes with these words come first")
+    lister.add_argument("--path", default="", help="notes tied to this file or folder come before all others")
     writer = verbs.add_parser("write", help="add a note")
     writer.add_argument("--name", default="", help="by default, the first words of the text")
     writer.add_argument("--text", required=True)
