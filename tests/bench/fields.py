@@ -26,7 +26,10 @@ def plain(value):
 
 
 def is_right(value, answers):
-    """The value holds a reference answer, or is at least half of one."""
+    """The value holds a reference answer, is at least half of one, or is the only number in a short one."""
+    short = (answer for answer in answers if len(answer.split()) <= 3)
+    if any(re.findall(r"\d+(?:\.\d+)?", answer.replace(",", "")) == [str(value)] for answer in short):
+        return True
     said = plain(value)
     return any(known in said or (said in known and 2 * len(said) >= len(known)) for known in map(plain, answers))
 
