@@ -234,6 +234,13 @@ def test_results_have_no_binary_noise_and_median_exists(query):
     assert results(query("a,b\n0.1,x\n0.2,x\n9,y\n", sql)) == ["s,m", "0.3,0.15"]
 
 
+@pytest.mark.parametrize(("width", "size"), [(1, 999), (1, 1000), (3, 332), (3, 333), (7, 4001), (999, 3)])
+def test_every_cell_reaches_sql_in_its_place(load, width, size):
+    rows = [tuple(range(row * width, (row + 1) * width)) for row in range(size)]
+    table = load(json.dumps([{f"c{place}": cell for place, cell in enumerate(row)} for row in rows]), "table.json")
+    assert list(table_sql.Database.of_tables([table]).query("SELECT * FROM data"))[1:] == rows
+
+
 def test_an_endless_query_is_stopped(load, monkeypatch):
     monkeypatch.setattr(table_sql, "MAX_SECONDS", 0)
     endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT max(n) FROM t"

@@ -174,10 +174,11 @@ def as_records(value: Any) -> list[Any] | None:
 
 def tabulate(name: str, records: Iterable[Any]) -> Table:
     """Records as a table, with a column for every field that any of them has."""
-    table, objects = Table(name), map(as_object, records)
+    table, remaining = Table(name), iter(records)
     paths: dict[Keys, Column] = {}
-    while batch := list(itertools.islice(objects, BATCH_ROWS)):
-        cells = dict(flatten(batch, ()))
+    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
+        objects = batch if set(map(type, batch)) == {dict} else list(map(as_object, batch))
+        cells = dict(flatten(objects, ()))
         for path in cells:
             if path not in paths:
                 paths[path] = table.add_column(".".join(path))
@@ -205,8 +206,9 @@ def flatten(objects: list[dict[str, Any]], path: Keys) -> Iterator[tuple[Keys, l
             values = [None if isinstance(value, dict) else value for value in values]
             if kinds <= {dict, type(None)}:
                 continue
-        is_plain = kinds <= {int, float} or (kinds == {str} and not HALF_CHARACTER.search("".join(values)))
-        yield (*path, key), list(map(str if is_plain else cell_text, values))
+        if kinds != {str} or HALF_CHARACTER.search("".join(values)):
+            values = list(map(repr if kinds <= {int, float} else cell_text, values))
+        yield (*path, key), values
 
 
 def cell_text(value: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import re
 import sqlite3
 import statistics
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from script import ToolError
-from tables.table import Table
+from tables.table import MAX_COLUMNS, Table
 
 MAX_SECONDS = 90  # ends a query that would never finish, within a run's default timeout
 STEPS_BETWEEN_CHECKS = 100_000
@@ -64,6 +65,19 @@ def authorize(action: int, subject: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_OK if action in READS or is_setup or describes else sqlite3.SQLITE_DENY
 
 
+def insert_rows(connection: sqlite3.Connection, table: Table) -> None:
+    """Insert many rows with each statement, which is twice as fast as one by one."""
+    width = len(table.columns) or 1
+    most, row = MAX_COLUMNS // width, f"({','.join('?' * width)})"
+    for batch in table.batches(for_sql=True):
+        columns = [iter(cells) for cells in batch]
+        statements, rest = divmod(len(batch[0]), most)
+        for count, size in ((statements, most), (1, rest)):
+            if count and size:
+                insert = f"INSERT INTO {quote(table.name)} VALUES {','.join([row] * size)}"
+                connection.executemany(insert, itertools.islice(zip(*columns * size), count))
+
+
 class Database:
     """A connection that can no longer write, and the columns of its tables."""
 
@@ -102,8 +116,7 @@ class Database:
             for table in tables:
                 columns = ", ".join(f"{quote(c.name)} {AFFINITIES[c.format.type]}" for c in table.columns)
                 connection.execute(f"CREATE TABLE {quote(table.name)} ({columns or 'value'})")
-                insert = f"INSERT INTO {quote(table.name)} VALUES ({','.join('?' * len(table.columns)) or '?'})"
-                connection.executemany(insert, table.rows(for_sql=True))
+                insert_rows(connection, table)
             connection.commit()
         except sqlite3.Error as error:
             raise ToolError(f"Cannot load the table: {error}. Check the space in the temporary folder.") from None
