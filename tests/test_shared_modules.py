@@ -60,6 +60,12 @@ def test_any_bytes_give_text_or_a_clear_error(tmp_path):
             assert "is not text" in str(error) or "damaged gzip" in str(error)
 
 
+@pytest.mark.parametrize("label", ["unicode_escape", "raw_unicode_escape", "base64", "rot13", "punycode", "idna"])
+def test_a_declared_codec_that_is_no_character_set_is_ignored(label):
+    text = r"C:\new\u0041 é"
+    assert decode(text.encode(), label) == text
+
+
 def test_a_pipe_is_refused_instead_of_awaited(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ToolError, match="regular file"):

@@ -75,7 +75,7 @@ def known_encoding(label: str | None) -> str | None:
         b"text".decode(name, LENIENT)  # fails for codecs that are no character sets, such as base64
     except (LookupError, ValueError):
         return None
-    return SUPERSETS.get(name, name)
+    return None if name.endswith("-escape") else SUPERSETS.get(name, name)  # which would rewrite backslashes
 
 
 def detect_encoding(sample: bytes, declared: str | None = None) -> str:
