@@ -174,11 +174,10 @@ def as_records(value: Any) -> list[Any] | None:
 
 def tabulate(name: str, records: Iterable[Any]) -> Table:
     """Records as a table, with a column for every field that any of them has."""
-    table, remaining = Table(name), iter(records)
+    table, objects = Table(name), map(as_object, records)
     paths: dict[Keys, Column] = {}
-    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
-        objects = batch if set(map(type, batch)) == {dict} else list(map(as_object, batch))
-        cells = dict(flatten(objects, ()))
+    while batch := list(itertools.islice(objects, BATCH_ROWS)):
+        cells = dict(flatten(batch, ()))
         for path in cells:
             if path not in paths:
                 paths[path] = table.add_column(".".join(path))

@@ -66,16 +66,12 @@ def authorize(action: int, subject: str | None, *_: str | None) -> int:
 
 
 def insert_rows(connection: sqlite3.Connection, table: Table) -> None:
-    """Insert many rows with each statement, which is twice as fast as one by one."""
-    width = len(table.columns) or 1
-    most, row = MAX_COLUMNS // width, f"({','.join('?' * width)})"
-    for batch in table.batches(for_sql=True):
-        columns = [iter(cells) for cells in batch]
-        statements, rest = divmod(len(batch[0]), most)
-        for count, size in ((statements, most), (1, rest)):
-            if count and size:
-                insert = f"INSERT INTO {quote(table.name)} VALUES {','.join([row] * size)}"
-                connection.executemany(insert, itertools.islice(zip(*columns * size), count))
+    """Insert many rows with each statement, which is faster than one by one."""
+    width, rows = len(table.columns) or 1, table.rows(for_sql=True)
+    marks = f"({','.join('?' * width)})"
+    while group := list(itertools.islice(rows, MAX_COLUMNS // width)):
+        insert = f"INSERT INTO {quote(table.name)} VALUES {','.join([marks] * len(group))}"
+        connection.execute(insert, list(itertools.chain.from_iterable(group)))
 
 
 class Database:

@@ -121,14 +121,12 @@ class Table:
             column.add(cells)
         self.sizes.append(size)
 
-    def batches(self, for_sql: bool) -> Iterator[list[Sequence[str | None]]]:
-        """The values of each batch of rows, column by column."""
-        for batch in zip(*(column.batches for column in self.columns)):
-            yield [column.values(cells, for_sql) for column, cells in zip(self.columns, batch)]
-
     def rows(self, for_sql: bool = False) -> Iterator[tuple[str | None, ...]]:
         """Every row, in the file's order."""
-        return itertools.chain.from_iterable(zip(*batch) for batch in self.batches(for_sql))
+        batches = zip(*(column.batches for column in self.columns))
+        return itertools.chain.from_iterable(
+            zip(*(column.values(cells, for_sql) for column, cells in zip(self.columns, batch))) for batch in batches
+        )
 
     def finish(self, decimal_comma: bool | None) -> None:
         """Name and type the columns. `decimal_comma` is what 1,234 means if no cell tells; None rules that out."""
