@@ -18,7 +18,7 @@ NAMES_IN_MESSAGE = 10
 def write(notebook: Notebook, name: str, text: str, files: list[str]) -> None:
     note = Note(slug(name) if name else free_name(notebook, text), checked_text(text), dict(map(notebook.tie, files)))
     notebook.save(note, new=True)
-    print(f"Wrote {FOLDER}/{note.name}.md", summary(notebook, note), sep="\n")
+    print(f"Wrote {FOLDER}/{note.name}.md", summary(note, notebook.staleness(note)), sep="\n")
 
 
 def edit(notebook: Notebook, name: str, text: str | None, old: str, files: list[str]) -> None:
@@ -38,7 +38,7 @@ def edit(notebook: Notebook, name: str, text: str | None, old: str, files: list[
     except ToolError as error:
         raise ToolError(f"{error} `files` sets the note's files anew.") from error
     notebook.save(note, new=False)
-    print(f"Updated {FOLDER}/{note.name}.md", summary(notebook, note), sep="\n")
+    print(f"Updated {FOLDER}/{note.name}.md", summary(note, notebook.staleness(note)), sep="\n")
     if before not in note.text:
         print(f"Before: {before}")
 
@@ -52,25 +52,26 @@ def delete(notebook: Notebook, name: str) -> None:
 def show(notebook: Notebook, query: str, path: str) -> None:
     """Every note: first those tied to the path, then those that fit the query, then those that need attention."""
     notes, problems = notebook.read_all()
-    lines = {note.name: summary(notebook, note) for note in notes}
-    stale = {note.name for note in notes if notebook.staleness(note)}
+    staleness = {note.name: notebook.staleness(note) for note in notes}
+    lines = {note.name: summary(note, staleness[note.name]) for note in notes}
+    place = Path(path).resolve()
     asked = [max(concept.terms, key=len) for concept in concepts_in(query)]
 
     def fit(note: Note) -> tuple[bool, int, bool]:
-        tied = bool(path) and any((notebook.root / file).is_relative_to(Path(path).resolve()) for file in note.files)
-        return tied, len(count_terms(lines[note.name]).keys() & asked), note.name in stale
+        tied = bool(path) and any((notebook.root / file).is_relative_to(place) for file in note.files)
+        return tied, len(count_terms(lines[note.name]).keys() & asked), bool(staleness[note.name])
 
-    print(f"Notes in {FOLDER}: {len(notes)}, of which {len(stale)} stale")
+    print(f"Notes in {FOLDER}: {len(notes)}, of which {sum(map(bool, staleness.values()))} stale")
     for problem in problems:
         warn(problem)
     for note in sorted(notes, key=fit, reverse=True):
         print(lines[note.name])
 
 
-def summary(notebook: Notebook, note: Note) -> str:
+def summary(note: Note, staleness: str) -> str:
     """A whole note on one line, so that no search can part the text from its state."""
     files = ", ".join(note.files) or "tied to no file"
-    return f"{note.name} ({'; '.join(filter(None, [files, notebook.staleness(note)]))}): {' '.join(note.text.split())}"
+    return f"{note.name} ({'; '.join(filter(None, [files, staleness]))}): {' '.join(note.text.split())}"
 
 
 def slug(name: str) -> str:
