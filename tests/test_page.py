@@ -208,6 +208,27 @@ def test_output_shows_while_a_tool_runs_and_cancel_ends_the_run(page, harbour):
     page.wait_until_gone("#cancel")
 
 
+def test_live_output_is_whole_when_the_stream_overtakes_the_record(page, harbour):
+    server = harbour({"logs": LOGS.replace("cat {{path}}", "tail -n 1 -f {{path}}")})
+    handle = server.delegate("show the harbour log", wait=0)["handle"]
+    wait_for(lambda: any(event["type"] == "tool_output" for event in server.get(f"/api/runs/{handle}")["events"]))
+    page.visit(server)
+    page.find("#runs", "harbour")
+    hold_requests = """
+        const [send, held] = [fetch, new Promise((resolve) => (window.release = resolve))];
+        window.fetch = (...request) => held.then(() => send(...request));
+        window.tabs = new BroadcastChannel("events");
+        tabs.onmessage = ({ data }) => data.type === "tool_output" && release();
+        location.hash = arguments[0];
+    """
+    page.run(hold_requests, f"#delegate/{handle}")
+    page.wait_until_gone("#welcome")
+    with open(server.root / "harbour.log", "a") as log:
+        log.write("night falls\n")
+    page.find("#steps .live", "night falls")
+    assert page.texts("#steps .live") == ["entry 3000: calm water and a light breeze\nnight falls\n"]
+
+
 def test_a_failed_tool_shows_its_error(page, harbour):
     open_run(page, harbour(), "list", tool="list_missing")
     page.find("#run-state .bad", "error")
