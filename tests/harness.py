@@ -69,18 +69,19 @@ class Response(NamedTuple):
 class Waterline:
     """One home and one root. With `cards` (name to markdown) it has those alone, else the shipped ones.
 
-    `constants` lowers limits of server.py that a test cannot afford to reach, and `setup` is code to run before it.
+    `limits` lowers those of engine/limits.py that a test cannot afford to reach, and `setup` is code to run first.
+    Each is read before it is set, so that a wrong name fails and does not patch nothing.
     """
 
-    def __init__(self, folder, cards=None, flags=(), env=None, root=None, constants=None, setup=""):
+    def __init__(self, folder, cards=None, flags=(), env=None, root=None, limits=None, setup=""):
         self.home, self.root = Path(folder) / "home", Path(root or Path(folder) / "root")
         self.home.mkdir(parents=True, exist_ok=True)
         self.root.mkdir(parents=True, exist_ok=True)
         self.flags = ["--home", str(self.home), "--root", str(self.root), *map(str, flags)]
         self.env = clean_env(folder, **(env or {}))
         self.process, self.program = None, [str(SERVER)]
-        if constants or setup:
-            changes = [f"server.{name} = {value!r}" for name, value in (constants or {}).items()]
+        if limits or setup:
+            changes = [f"server.limits.{name}; server.limits.{name} = {new!r}" for name, new in (limits or {}).items()]
             lines = ["import sys", f"sys.path[0] = {str(REPO)!r}", "import server", *changes, setup]
             self.program = ["-c", "\n".join([*lines, "sys.exit(server.main())"])]
         if cards is not None:

@@ -10,8 +10,8 @@ import re
 import sys
 from typing import NamedTuple
 
+from capabilities.common.tokens import estimate_tokens
 from harness import serving
-from tokens import estimate_tokens
 
 
 class Say(NamedTuple):

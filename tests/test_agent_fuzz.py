@@ -5,7 +5,9 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from agent.actions import read_action
+from capabilities.common.jsondata import dump
+from capabilities.common.tokens import estimate_tokens
+from capabilities.engine.agent.actions import Action, read_action
 from scripted_models import (
     PRICE,
     PRICES,
@@ -18,7 +20,6 @@ from scripted_models import (
     open_shop,
     shop_card,
 )
-from tokens import estimate_tokens
 
 SCRIPTS = 200
 BUDGETS = (300, 1500, 2500, 4000, 24000)
@@ -116,10 +117,10 @@ def test_the_reply_reader_gives_an_action_or_nothing_for_any_text():
     kinds = set()
     for _ in range(5000):
         action = read_action("".join(rng.choices(bits, k=rng.randrange(9))) + '"x"' + "}" * rng.randrange(4))
-        kinds.add(tuple(action or ()))
-        json.dumps(action, allow_nan=False)
-        assert all(isinstance(name, str) and isinstance(args, dict) for name, args in (action or {}).get("calls", ()))
-    assert kinds == {(), ("calls",), ("summary", "fields")}
+        kinds.add(action and ("calls" if action.calls else "finish"))
+        dump(action)
+        assert not action or all(isinstance(call.tool, str) and isinstance(call.args, dict) for call in action.calls)
+    assert kinds == {None, "calls", "finish"}
 
 
 def test_the_reply_reader_finds_the_json_in_any_prose():
@@ -127,4 +128,4 @@ def test_the_reply_reader_finds_the_json_in_any_prose():
     bits = ["Sure! ", "{", "}", "{a}", '"', "```json\n", "\n```", '{"note": 1}', "[", "é"]
     for _ in range(1000):
         before, after = ("".join(rng.choices(bits, k=rng.randrange(6))) for _ in range(2))
-        assert read_action(before + json.dumps(PRICE, indent=rng.choice([None, 2])) + after) == PRICE
+        assert read_action(before + json.dumps(PRICE, indent=rng.choice([None, 2])) + after) == Action([], **PRICE)

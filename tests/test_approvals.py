@@ -3,12 +3,11 @@
 import os
 import pty
 import subprocess
-import sys
 import time
 
 import pytest
 
-from harness import REPO, wait_for
+from harness import wait_for
 from scripted_models import PRICE, ask_price, call, calls, events_of, finish, open_shop, shop_card
 
 NOTE = ["delegate", "add a note", "--tool", "add_note", "--args", '{"text": "hello"}']
@@ -86,12 +85,8 @@ def test_waiting_for_a_person_uses_neither_the_timeout_nor_a_slot(waterline):
 
 
 def test_silence_counts_as_no(waterline):
-    shop = open_shop(waterline, serve=False)
-    hasty = (
-        f"import sys; sys.path.insert(0, {str(REPO)!r}); import server; server.APPROVAL_SECONDS = 0.5; server.main()"
-    )
-    shop.command = lambda *words: [sys.executable, "-c", hasty, *shop.flags, *map(str, words)]
-    digest = shop.start().expand(add_note(shop)["handle"])
+    shop = open_shop(waterline, limits={"APPROVAL_SECONDS": 0.5})
+    digest = shop.expand(add_note(shop)["handle"])
     assert (digest["status"], digest["code"], notes(shop)) == ("error", "denied", [])
     assert "Nobody approved" in digest["summary"] and shop.get("/api/approvals")["approvals"] == []
 

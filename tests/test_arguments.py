@@ -5,8 +5,12 @@ import random
 
 import pytest
 
-import guards
-import server as source
+from capabilities.common.errors import Failure
+from capabilities.common.guards import is_private
+from capabilities.engine.brief import Brief
+from capabilities.engine.calls.guard import allowed_url
+from capabilities.engine.cards.model import Param
+from capabilities.engine.cards.values import repair
 from scripted_cards import card, echo_card, echoed, run
 
 COUNTING = {
@@ -98,15 +102,11 @@ def test_a_path_stays_inside_the_roots_and_away_from_secrets(waterline, tmp_path
     assert run(server, goal="read .env")["code"] == "secret_path"
 
 
-def test_the_server_and_the_scripts_agree_on_secrets():
-    assert tuple(source.SECRETS.split()) == guards.SECRETS
-
-
 @pytest.mark.parametrize(
     "address", ["127.0.0.2", "10.1.2.3", "169.254.1.1", "0.0.0.0", "::1", "::ffff:10.0.0.1", "fe80::1%lo"]
 )
 def test_private_addresses_are_known(address):
-    assert source.is_private(address) and not source.is_private("93.184.216.34")
+    assert is_private(address) and not is_private("93.184.216.34")
 
 
 @pytest.mark.parametrize(
@@ -123,10 +123,10 @@ def test_private_addresses_are_known(address):
     ],
 )
 def test_a_url_is_private_only_where_the_brief_names_it(url, code):
-    brief = source.Brief("read http://127.0.0.1:8080/a")
-    assert source.guard_url("http://127.0.0.1:8080/b", brief) == "http://127.0.0.1:8080/b"
-    with pytest.raises(source.Failure) as refusal:
-        source.guard_url(url, brief)
+    brief = Brief("read http://127.0.0.1:8080/a")
+    assert allowed_url("http://127.0.0.1:8080/b", brief) == "http://127.0.0.1:8080/b"
+    with pytest.raises(Failure) as refusal:
+        allowed_url(url, brief)
     assert refusal.value.code == code
 
 
@@ -148,7 +148,7 @@ def test_a_variable_in_a_command_is_never_shown_or_stored(waterline):
 
 def test_any_arguments_are_repaired_or_clearly_refused():
     rng, kinds = random.Random(3), {"text": str, "integer": int, "number": (int, float), "boolean": bool, "list": list}
-    params = [source.Param(kind, kind, bounds=(-5, 5)) for kind in (*kinds, "json")]
+    params = [Param(kind, kind, bounds=(-5, 5)) for kind in (*kinds, "json")]
     values = [
         None,
         True,
@@ -173,8 +173,8 @@ def test_any_arguments_are_repaired_or_clearly_refused():
     for _ in range(4000):
         args = {rng.choice([*kinds, "json", "TEXT", "other"]): rng.choice(values) for _ in range(3)}
         try:
-            repaired, _ = source.repair(params, args, write=rng.random() < 0.3)
-        except source.Failure as failure:
+            repaired = repair(params, args, write=rng.random() < 0.3).values
+        except Failure as failure:
             assert failure.code == "needs_input"
             continue
         assert all(isinstance(value, kinds.get(name, object)) for name, value in repaired.items())

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from capabilities.common.tokens import estimate_tokens
 from harness import evidence_text, wait_for
 from scripted_cards import card, echo_card, run
-from tokens import estimate_tokens
 
 NUMBERED = "for n in range(1, 1001): print(f'line {n}', 'Blue Heron' * (n % 100 == 0))"
 
@@ -46,7 +46,7 @@ def test_expand_sees_only_its_own_handle(waterline):
 
 
 def test_a_pattern_that_never_ends_is_stopped(waterline):
-    server = waterline({"it": card("print('a' * 60 + 'b')")}, constants={"SCRIPT_SECONDS": 3})
+    server = waterline({"it": card("print('a' * 60 + 'b')")}, limits={"SEARCH_SECONDS": 3})
     reply = server.expand(run(server)["handle"], query="/(a+)+$/")
     assert (reply["status"], reply["code"]) == ("error", "timeout")
 
@@ -91,7 +91,7 @@ def test_a_home_that_cannot_be_written_is_an_error(waterline):
 
 def test_output_is_cut_at_its_limit(waterline):
     cards = {"it": card("import sys; print(end='a' * int(sys.argv[1]))", "{{size}}", ["size (integer)"])}
-    server = waterline(cards, constants={"MAX_OUTPUT": 1 << 20})
+    server = waterline(cards, limits={"MAX_OUTPUT": 1 << 20})
     under, over = (run(server, args={"size": (1 << 20) + extra}) for extra in (0, 1))
     assert (under["status"], over["status"], over["code"]) == ("ok", "partial", "too_large")
     assert len(server.raw(over["handle"])) == 1 << 20

@@ -2,13 +2,16 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
-from cardfile.commands import parse_command
-from cardfile.params import parse_param
+from capabilities.common.jsondata import dump, to_json
+from capabilities.engine.cards.commands import parse_command
+from capabilities.engine.cards.loading import card_of, read_card
+from capabilities.engine.cards.model import Param
+from capabilities.engine.cards.params import parse_param
 from harness import REPO, wait_for
-from read_cards import read_card
 from scripted_cards import ORDERS, WEATHER, card, echo_card, echoed, run
 
 WHOLE = """---
@@ -43,27 +46,18 @@ Exit: 0, 1
 
 def meaning_of(tmp_path, data):
     (tmp_path / "it.md").write_bytes(data)
-    read = read_card(tmp_path, "it", None)
-    del read["about"]["etag"]
-    return read
+    return to_json(replace(read_card(tmp_path, "it"), etag=""))
 
 
 def test_a_card_is_read_whole(tmp_path):
-    read = meaning_of(tmp_path, WHOLE.encode())
-    (tool,) = read["tools"]
-    assert (read["budget"], read["takes"], read["agent"]["instructions"]) == (
-        12000,
-        ["*.log", "*.out"],
-        "Answer briefly.",
-    )
-    assert (read["examples"], read["not_for"]) == (
-        {"who changed it": 9, "show the commits": 10},
-        {"push my branch": 13},
-    )
-    assert read["agent"]["fields"] == [("commits", "commits (list): the short ids")]
-    assert (tool["signature"], tool["exits"]) == ("list_commits(path?, author?, limit?:integer)", [0, 1])
-    assert tool["command"][3:5] == [(False, ["{{limit}}"]), (True, ["--author", "{{author}}"])]
-    assert [tool["params"][2][key] for key in ("bounds", "default", "aliases")] == [(1, 200), 20, ["n", "count"]]
+    read = card_of(tmp_path, "it", WHOLE.encode())
+    (tool,) = read.tools
+    assert (read.budget, read.takes, read.instructions) == (12000, ["*.log", "*.out"], "Answer briefly.")
+    assert (read.examples, read.not_for) == ({"who changed it": 9, "show the commits": 10}, {"push my branch": 13})
+    assert read.returns == [Param("commits", "list", "the short ids")]
+    assert (tool.signature, tool.exits) == ("list_commits(path?, author?, limit?:integer)", [0, 1])
+    assert tool.command[3:5] == [(False, ["{{limit}}"]), (True, ["--author", "{{author}}"])]
+    assert (tool.params[2].bounds, tool.params[2].default, tool.params[2].aliases) == ((1, 200), 20, ["n", "count"])
 
 
 AS_TYPED = {
@@ -202,19 +196,19 @@ def test_a_mangled_card_gives_a_card_or_problems_with_true_lines(tmp_path):
         for _ in range(rng.randrange(1, 5)):
             at = rng.randrange(len(text))
             text = text[:at] + rng.choice(bits) + text[at + rng.randrange(12) :]
-        read = read_card(tmp_path, "it", text)
-        live.add(not read["refusal"])
-        json.dumps(read, allow_nan=False)
-        assert all(1 <= problem["line"] <= text.count("\n") + 1 for problem in read["about"]["problems"])
+        read = card_of(tmp_path, "it", text.encode(errors="replace"))
+        live.add(not read.refusal)
+        assert "A bug in Waterline" not in dump(read)
+        assert all(1 <= problem.line <= text.count("\n") + 1 for problem in read.problems)
     assert live == {True, False}
 
 
 def test_the_notes_of_a_parameter():
     param = parse_param('`mode` (fast|slow, default "slow", required, from goal): how')
-    assert [param[key] for key in ("name", "choices", "default", "from_goal")] == [
+    assert [getattr(param, key) for key in ("name", "choices", "default", "from_goal")] == [
         "mode",
         ["fast", "slow"],
         "slow",
         ["goal"],
     ]
-    assert parse_param("where (path, url)")["from_goal"] == ["path", "url"]
+    assert parse_param("where (path, url)").from_goal == ["path", "url"]

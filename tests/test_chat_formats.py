@@ -7,9 +7,9 @@ from datetime import timezone
 
 import pytest
 
+from capabilities.common.errors import ToolError
 from chats.loading import load_chat
 from harness import SAMPLES
-from script import ToolError
 
 NOON = 1786622400  # 2026-08-13 12:00 UTC
 

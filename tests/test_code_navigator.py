@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from capabilities.common.tokens import estimate_tokens
 from codebase import index as code_index
 from file_trees import write_files
 from harness import clean_env, evidence_text, run_script
-from tokens import estimate_tokens
 
 SHOP = {
     "shop/__init__.py": "",

@@ -5,12 +5,12 @@ import random
 
 import pytest
 
+from capabilities.common.errors import ToolError
 from codebase.links import Linker, language_of
 from codebase.outline_patterns import outline_by_patterns
 from codebase.outline_python import outline_python
 from file_trees import write_files
 from harness import run_script
-from script import ToolError
 
 PROJECTS = {
     "python": {

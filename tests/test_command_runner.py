@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from capabilities.common.errors import ToolError
 from file_trees import write_files
 from harness import REPO, evidence_text, is_alive, run_script, wait_for
 from run_command import split_command
-from script import ToolError
 
 PYTHON = shlex.quote(sys.executable)
 

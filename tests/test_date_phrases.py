@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from calendars.hours import hours_in, minutes_in
-from script import ToolError
+from capabilities.common.errors import ToolError
 from timeline.date_phrases import find_span
 
 TODAY = date(2026, 8, 12)  # a Wednesday

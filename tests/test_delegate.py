@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import server as source
+from capabilities.common.tokens import estimate_tokens
+from capabilities.engine.digest import Digest, Evidence, as_text, cap_digest
 from harness import evidence_text, is_alive, wait_for
 from scripted_cards import WEATHER, card, echo_card, echoed, run
-from tokens import estimate_tokens
 
 DIGEST_KEYS = {
     "status",
@@ -180,11 +180,11 @@ def test_the_cap_trims_fields_last_and_says_so():
     for _ in range(150):
         values = ["word " * rng.randrange(90), ["item"] * rng.randrange(90), 7, {"key": "长" * rng.randrange(90)}]
         fields = {f"field{n}": rng.choice(values) for n in range(rng.randrange(1, 12))}
-        digest = source.new_digest("abcdefgh", "it") | {"fields": fields, "summary": "so " * 50}
-        digest["evidence"] = [{"lines": "1", "text": "proof " * 20}] * 3
+        digest = Digest(handle="abcdefgh", capability="it", fields=fields, summary="so " * 50)
+        digest.evidence = [Evidence("1", "proof " * 20)] * 3
         limit = rng.choice([100, 300, 900])
-        source.cap_reply(digest, limit)
-        assert digest["tokens"]["reply"] == estimate_tokens(source.as_text(digest)) <= limit
-        if digest["fields"] != fields:
-            assert (digest["code"], digest["evidence"], digest["summary"]) == ("too_large", [], "") and digest["cut"]
-        assert set(digest["fields"]) | set(digest["missing"]) == set(fields)
+        cap_digest(digest, limit)
+        assert digest.tokens.reply == estimate_tokens(as_text(digest)) <= limit
+        if digest.fields != fields:
+            assert (digest.code, digest.evidence, digest.summary) == ("too_large", [], "") and digest.cut
+        assert set(digest.fields) | set(digest.missing) == set(fields)

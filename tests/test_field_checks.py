@@ -6,8 +6,10 @@ import re
 
 import pytest
 
-from claims import search
-from claims.checker import Checker, check_all
+from capabilities.common.jsondata import to_json
+from capabilities.engine.agent.claims import search
+from capabilities.engine.agent.claims.checker import Checker, check_all
+from capabilities.engine.cards.model import Param
 from scripted_models import assert_cut_from
 
 PAGE = """Prices for 2012
@@ -26,8 +28,7 @@ def check(tmp_path):
     def run(claim, raw=PAGE, kind="text", goal="", summary="", choices=()):
         path = tmp_path / "raw"
         path.write_bytes(raw if isinstance(raw, bytes) else raw.encode())
-        field = {"name": "x", "type": kind, "choices": choices, "claim": claim}
-        return check_all(Checker(path, goal), [field], summary)
+        return to_json(check_all(Checker(path, goal), [(Param("x", kind, choices=list(choices)), claim)], summary))
 
     return run
 
@@ -48,11 +49,11 @@ def verdict(result):
 def test_typed_values_come_back_with_their_lines(tmp_path):
     (tmp_path / "raw").write_text(PAGE)
     fields = [
-        {"name": "total", "type": "number", "choices": [], "claim": claim("Total: $1,234.50", "1,234.50")},
-        {"name": "region", "type": "text", "choices": [], "claim": "lima-1"},
-        {"name": "owner", "type": "text", "choices": [], "claim": None},
+        (Param("total", "number"), claim("Total: $1,234.50", "1,234.50")),
+        (Param("region"), "lima-1"),
+        (Param("owner"), None),
     ]
-    assert check_all(Checker(tmp_path / "raw", "the total"), fields, "It is 1234.5 dollars.") == {
+    assert to_json(check_all(Checker(tmp_path / "raw", "the total"), fields, "It is 1234.5 dollars.")) == {
         "fields": {"total": 1234.5, "region": "lima-1"},
         "missing": ["owner"],
         "unverified": ["region"],

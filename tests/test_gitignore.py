@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
+from capabilities.common.errors import ToolError
 from codebase import project_files
 from codebase.gitignore import is_ignored, parse_rules
 from codebase.project_files import list_project
 from file_trees import write_files
 from harness import clean_env
-from script import ToolError
 
 
 def listed(root, files):

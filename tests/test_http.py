@@ -110,7 +110,7 @@ def test_events_arrive_live_and_can_be_replayed(waterline):
 
 
 def test_stalled_requests_and_readers_hold_nobody_up(waterline):
-    server = waterline({"it": card("print('x' * 1900)")}, constants={"Handler.timeout": 1})
+    server = waterline({"it": card("print('x' * 1900)")}, limits={"STALL_SECONDS": 1})
     with contextlib.ExitStack() as stack:
         stalled, deaf = (stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30)) for _ in "ab")
         stalled.sendall(b"POST /api/find HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")

@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from capabilities.engine.mcp.client.results import result_text
+from capabilities.engine.mcp.client.stdio import messages_in
+from capabilities.engine.mcp.client.streamable import events
 from harness import TOOLS, clean_env, is_alive, run_script, serving, wait_for
 from mcp_fuzz import random_json
-from mcp_link.results import result_text
-from mcp_link.stdio import messages_in
-from mcp_link.streamable import events
 from scripted_mcp import entry, http_handler, logged, text_result
 
 CLIENT = [sys.executable, str(TOOLS / "mcp_client.py")]

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import pytest
 
+from capabilities.common.errors import ToolError
+from capabilities.engine.mcp.client.config import parse_jsonc, resolve
+from capabilities.engine.mcp.importer.cards import write_card
+from capabilities.engine.mcp.importer.hosts import read_sources
 from harness import SERVER, clean_env, evidence_text, is_alive, run_script, serving, wait_for
 from mcp_fuzz import damaged, random_json
-from mcp_import.cards import write_card
-from mcp_import.hosts import read_sources
-from mcp_link.config import parse_jsonc, resolve
-from script import ToolError
 from scripted_mcp import TOOLS, entry, http_handler, logged, tool
 
 TEXT = {"type": "string"}

@@ -265,20 +265,31 @@ def answer_question(host, answer):
 
 
 @ERAS
-@pytest.mark.parametrize("action", ["accept", "decline", "cancel"])
-def test_a_write_runs_only_when_the_person_accepts_the_exact_command(connect, era, action):
+@pytest.mark.parametrize(
+    ("action", "content", "status", "words"),
+    [
+        ("accept", {"approve": True}, "ok", ""),
+        ("accept", {"approve": False}, "error denied", "A person said no"),
+        ("accept", {}, "error denied", "The host declined"),  # as a host does that accepts empty forms by itself
+        ("accept", {"approve": "yes"}, "error denied", "The host declined"),
+        ("decline", {}, "error denied", "The host declined"),
+        ("cancel", {}, "pending approval", "http://127.0.0.1:"),
+    ],
+)
+def test_a_write_runs_only_when_the_person_accepts_the_exact_command(connect, era, action, content, status, words):
     host = connect(era=era, elicits=True)
-    question, reply = answer_question(host, {"action": action, "content": {}})
+    question, reply = answer_question(host, {"action": action, "content": content})
+    assert question["params"]["requestedSchema"]["required"] == ["approve"]
     assert question["method"] == "elicitation/create" and "echo x >> marks" in question["params"]["message"]
-    assert text_of(reply).startswith("ok" if action == "accept" else "error denied")
-    assert (host.app.root / "marks").exists() == (action == "accept")
+    assert text_of(reply).startswith(status) and words in text_of(reply)
+    assert (host.app.root / "marks").exists() == (status == "ok")
 
 
 def test_an_approval_counts_once_and_a_changed_state_approves_nothing(connect):
     host = connect(era="modern", elicits=True)
     host.begin(1, "mark")
     asked = host.receive()["result"]
-    answers = dict.fromkeys(asked["inputRequests"], {"action": "accept"})
+    answers = dict.fromkeys(asked["inputRequests"], {"action": "accept", "content": {"approve": True}})
     host.begin(2, "mark", inputResponses=answers, requestState=asked["requestState"][:-1])
     assert host.receive()["result"]["resultType"] == "input_required" and not (host.app.root / "marks").exists()
     for number in (3, 4):

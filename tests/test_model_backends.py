@@ -9,8 +9,8 @@ import time
 import pytest
 
 import ask_model
-from backends import apis, transport
-from backends.turn import Turn
+from capabilities.engine.agent.backends import apis, transport
+from capabilities.engine.agent.backends.turn import Turn
 from harness import is_alive, run_script
 from scripted_models import Raw, Say, ScriptedProgram, scripted_api
 
@@ -310,7 +310,6 @@ def test_checking_good_settings_asks_no_model(tmp_path, api):
     assert (done.returncode, done.stdout, done.stderr, api.asked) == (0, "", "", [])
 
 
-@pytest.mark.parametrize("script", ["ask_model.py", "agent_turn.py"])
-def test_a_request_that_is_not_one_gets_one_line(tmp_path, script):
-    done = run_script(script, cwd=tmp_path, stdin='{"model": 1}')
+def test_a_request_that_is_not_one_gets_one_line(tmp_path):
+    done = run_script("ask_model.py", cwd=tmp_path, stdin='{"model": 1}')
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
+from capabilities.common.errors import ToolError
 from codebase.notes import parse_note
 from file_trees import write_files
 from harness import evidence_text, run_script
-from script import ToolError
 
 FINDING = "Tax is rounded for each line."
 

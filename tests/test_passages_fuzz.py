@@ -6,9 +6,12 @@ import re
 
 import pytest
 
-import passages
-from passage import excerpt, rawfile
-from tokens import estimate_tokens
+from capabilities.common.errors import Failure
+from capabilities.common.jsondata import to_json
+from capabilities.common.tokens import estimate_tokens
+from capabilities.engine.reading import excerpt, rawfile
+from capabilities.engine.reading.evidence import Search
+from capabilities.engine.reading.find import find_passages
 
 WORDS = ["alpha", "Beta", "gamma7", "ERROR", "42", "Zürich", "İ", "灯塔", "😀", "x" * 70, "2026-03-01", "last", "e.g."]
 MARKS = [" "] * 9 + [
@@ -30,6 +33,10 @@ MARKS = [" "] * 9 + [
     " " * 60,
 ]
 STARTS = ["", "", "", "  ", "    ", "# ", "## ", "@@ ", "10:00:01 ", "- ", '{"a":']
+
+
+def answer(*args, **options):
+    return to_json(find_passages(Search(*args, **options)))
 
 
 def random_line(rng):
@@ -116,7 +123,7 @@ def test_ranked_evidence_is_a_true_cut_that_fits(tmp_path, sizes, seed):
     for rng, path, text in cases(tmp_path, seed):
         tokens, exact = rng.choice([20, 40, 100, 450, 2000]), rng.random() < 0.3
         query = " ".join(rng.choices([*WORDS, "absent", "the", "March 1", "when"], k=rng.randrange(5)))
-        reply = passages.answer(path, tokens, query, exact=exact, tail=rng.random() < 0.2)
+        reply = answer(path, tokens, query, exact=exact, tail=rng.random() < 0.2)
         check_evidence(reply, text, tokens)
         assert reply["evidence"] or exact or not re.search(r"\w", text)
 
@@ -126,7 +133,7 @@ def test_exact_matches_are_counted_as_a_plain_loop_counts_them(tmp_path, sizes, 
     for rng, path, text in cases(tmp_path, seed):
         pattern = rng.choice(["alpha", "^  ", "42.?$", "a, [BE]", "灯塔.😀", "^$", r"\},\{", "Zür", "^.", r"\s"])
         tokens = rng.choice([40, 450, 2000])
-        reply = passages.answer(path, tokens, f"/{pattern}/", exact=True)
+        reply = answer(path, tokens, f"/{pattern}/", exact=True)
         matching = [line for line in lines_of(text) if re.search(pattern, line.removesuffix("\r"))]
         assert reply["matches"] == len(matching), pattern
         check_evidence(reply, text, tokens)
@@ -142,7 +149,7 @@ def test_pages_join_to_the_original(tmp_path, sizes, seed):
         last, tokens = rng.randint(first, len(lines) + 2), rng.choice([40, 100, 450])
         spec, joined = f"{first}-{last}", ""
         while spec:
-            reply = passages.answer(path, tokens, lines=spec)
+            reply = answer(path, tokens, lines=spec)
             [page] = reply["evidence"]
             assert page["text"]
             assert int(page["lines"].split("-")[0]) == first + joined.count("\n")
@@ -160,8 +167,8 @@ def test_damaged_bytes_and_any_query_give_a_reply_or_a_clear_error(tmp_path, siz
         query = rng.choice(["{}", "/{}/", '"{}"']).format(random_line(rng)[:40])
         spec = "".join(rng.choices("0123-+, x", k=rng.choice([0, 0, 0, 3])))
         try:
-            reply = passages.answer(path, rng.choice([1, 20, 450]), query, exact=rng.random() < 0.5, lines=spec)
-        except rawfile.BadRequest as error:
+            reply = answer(path, rng.choice([1, 20, 450]), query, exact=rng.random() < 0.5, lines=spec)
+        except Failure as error:
             assert str(error).endswith(".")
         else:
             assert json.dumps(reply, ensure_ascii=False).encode()

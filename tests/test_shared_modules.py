@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from guards import is_private, is_secret
+from capabilities.common.errors import ToolError
+from capabilities.common.guards import is_private, is_secret
+from capabilities.common.textio import SAMPLE_BYTES, decode, fold, read_text
 from harness import TOOLS, clean_env, run_script
-from script import ToolError
-from textio import SAMPLE_BYTES, decode, fold, read_text
 
 TEXT = "Grüße aus Köln: 5 € für „Café“\r\nzweite Zeile\n"
 

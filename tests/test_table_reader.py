@@ -10,11 +10,11 @@ from contextlib import closing
 
 import pytest
 
+from capabilities.common.errors import Failure, ToolError
+from capabilities.common.tables import sql as table_sql
+from capabilities.common.tables.files import load_delimited, load_json
+from capabilities.common.tables.table import BATCH_ROWS
 from harness import SAMPLES, evidence_text, run_script
-from script import ToolError
-from tables import sql as table_sql
-from tables.files import load_delimited, load_json
-from tables.table import BATCH_ROWS
 
 CLEAN = "code,city,amount\n007,Köln,1234.5\n012,Évry,-20\n130,Oslo,0.25\n"
 BODY = CLEAN.partition("\n")[2]
@@ -244,7 +244,7 @@ def test_every_cell_reaches_sql_in_its_place(load, width, size):
 def test_an_endless_query_is_stopped(load, monkeypatch):
     monkeypatch.setattr(table_sql, "MAX_SECONDS", 0)
     endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT max(n) FROM t"
-    with pytest.raises(ToolError, match="ran for more than"):
+    with pytest.raises(Failure, match="ran for more than"):
         list(table_sql.Database.of_tables([load(CLEAN)]).query(endless))
 
 

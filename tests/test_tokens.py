@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tokens import MAX_TOKEN_CHARS, TOKEN, estimate_tokens, fitting_length
+from capabilities.common.tokens import MAX_TOKEN_CHARS, TOKEN, estimate_tokens, fitting_length
 
 # The counts are those of the Llama 3 tokenizer.
 COUNTED = [

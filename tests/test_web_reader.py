@@ -8,9 +8,9 @@ import zlib
 import pytest
 
 import download
+from capabilities.common.errors import ToolError
 from harness import SAMPLES, evidence_text, run_script, serving
 from pdf_sample import make_pdf, needs_pdftotext
-from script import ToolError
 
 HTML = {"Content-Type": "text/html"}
 

@@ -8,13 +8,14 @@ import os
 import re
 from datetime import datetime
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import fold
 from chats.filters import participants, select
 from chats.loading import load_chat
 from chats.messages import Chat, Message
 from chats.recall import recall
 from chats.whatsapp import ORDERS
-from script import ToolError, run
-from textio import fold
+from script import run
 from timeline.listing import counted, print_listing
 from timeline.topics import without_files
 from timeline.zones import local_zone, present

@@ -6,10 +6,11 @@ import argparse
 import re
 from pathlib import Path
 
+from capabilities.common.errors import ToolError
 from codebase.describe import describe
 from codebase.find import find_files
 from codebase.index import open_index
-from script import ToolError, run
+from script import run
 
 
 def main() -> None:

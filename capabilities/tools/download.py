@@ -14,8 +14,8 @@ import zlib
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit, urlunsplit
 
-from guards import is_private
-from script import ToolError
+from capabilities.common.errors import ToolError
+from capabilities.common.guards import is_private
 
 MAX_BYTES = 64 * 1024 * 1024  # before and after unpacking: the body is held in memory
 MAX_SECONDS = 60  # for the whole download: half of a run's default timeout

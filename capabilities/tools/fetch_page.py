@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import sys
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import SAMPLE_BYTES, binary_kind, decode
 from documents.formats import PDF_MAGIC, declared_charset, looks_like_html, page_text, pdf_text
 from download import Download, download
-from script import ToolError, run
-from textio import SAMPLE_BYTES, binary_kind, decode
+from script import run
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 UNTYPED = ("", "application/octet-stream", "application/gzip", "application/x-gzip")

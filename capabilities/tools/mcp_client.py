@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import argparse
 import json
-import socket
 import sys
 from pathlib import Path
 
-from mcp_link.errors import Broken, Json, Unreachable
-from script import ToolError, run
+from capabilities.common.errors import ToolError
+from capabilities.common.jsondata import Json
+from capabilities.engine.mcp.link import Request, ask_holder, hold
+from capabilities.engine.programs import Clock
+from script import run
 
 
 def read_arguments() -> Json:
@@ -27,21 +29,6 @@ def read_arguments() -> Json:
     return arguments
 
 
-def ask_holder(path: str, call: Json) -> Json:
-    """Pass a call to the holder, and wait for what to print."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        try:
-            connection.connect(path)
-            connection.sendall(json.dumps(call).encode() + b"\n")
-        except OSError as error:
-            return {"status": Unreachable.status, "stderr": f"No MCP client at {path}: {error}. Restart Waterline."}
-        try:
-            answer: Json = json.loads(connection.makefile("rb").readline())
-        except (OSError, ValueError):
-            return {"status": Broken.status, "stderr": "The MCP client stopped during the call."}
-        return answer
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     verbs = parser.add_subparsers(dest="verb", required=True)
@@ -51,15 +38,13 @@ def main() -> None:
         call.add_argument(name)
     options = parser.parse_args()
     if options.verb == "hold":
-        from mcp_link.holder import hold
-
         hold(options.config)
         return
-    answer = ask_holder(options.socket, {"server": options.server, "tool": options.tool, "arguments": read_arguments()})
-    sys.stdout.write(answer.get("stdout", ""))
-    if answer["status"]:
-        print(answer["stderr"], file=sys.stderr)
-        sys.exit(answer["status"])
+    answer = ask_holder(options.socket, Request(options.server, options.tool, read_arguments()), Clock())
+    sys.stdout.write(answer.stdout)
+    if answer.status:
+        print(answer.stderr, file=sys.stderr)
+        sys.exit(answer.status)
 
 
 if __name__ == "__main__":

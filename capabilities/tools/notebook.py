@@ -6,10 +6,11 @@ import argparse
 import re
 from pathlib import Path
 
+from capabilities.common.errors import ToolError
 from codebase.notes import FOLDER, Note, Notebook
 from codebase.question import concepts_in
 from codebase.terms import count_terms
-from script import ToolError, run, warn
+from script import run, warn
 
 NAME_WORDS, NAME_CHARACTERS = 6, 60  # of a name that is made from the text; and of any name
 NAMES_IN_MESSAGE = 10

@@ -10,23 +10,17 @@ import csv
 import gc
 import itertools
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from script import ToolError, run, warn
-from tables.cell_formats import REAL
-from tables.files import load_delimited, load_json
-from tables.sql import Database, quote, spell
-from tables.table import BATCH_ROWS, Table, unique_names
-from textio import decode, read_sample
+from capabilities.common.tables.cell_formats import REAL
+from capabilities.common.tables.loading import is_database, load_tables
+from capabilities.common.tables.sql import Database, quote, shown, spell
+from capabilities.common.tables.table import BATCH_ROWS, unique_names
+from script import run, warn
 
-SQLITE_MAGIC = b"SQLite format 3\0"
-JSON_NAME = re.compile(r"\.((geo|nd)?json|jsonl)(\.gz)?$", re.IGNORECASE)
-JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{"])')
-MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 MAX_PLAIN_COLUMNS = 12  # in wider rows one cannot count off the cells, so each value stands beside its name
 
 
@@ -35,22 +29,6 @@ class Listing(NamedTuple):
     types: dict[str, str]
     size: int
     rows: Iterable[Sequence[Any]]
-
-
-def load_tables(path: str) -> list[Table]:
-    """The tables of a text file."""
-    start = decode(read_sample(path))
-    if MARKUP_START.match(start):
-        raise ToolError(f"{path} is HTML or XML. Read it with read_file, or export the table as CSV.")
-    return load_json(path) if JSON_NAME.search(path) or JSON_START.match(start) else [load_delimited(path)]
-
-
-def shown(value: object) -> object:
-    """A value from SQL as it is printed: no binary data, and no noise of binary fractions."""
-    if isinstance(value, float):
-        rounded = float(f"{value:.14g}")
-        return int(value) if value.is_integer() and abs(value) < 2**53 else rounded
-    return f"({len(value):,} bytes of binary data)" if isinstance(value, bytes) else value
 
 
 def print_rows(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -119,9 +97,9 @@ def main() -> None:
     arguments = parser.parse_args()
     gc.disable()  # rows make no cycles, and looking for some takes a fifth of the time
     path, sql = arguments.path, arguments.sql.strip()
-    if read_sample(path).startswith(SQLITE_MAGIC):
+    if is_database(path):
         database = Database.of_file(path)
-        notes = [f"Cannot read the table {name}: {cause}." for name, cause in database.unreadable.items()]
+        notes = database.notes
         if sql:
             print_result(database, sql, notes)
         else:

@@ -6,9 +6,9 @@ import argparse
 import os
 import sys
 
+from capabilities.common.textio import binary_kind, open_bytes, open_text, read_sample
 from documents.formats import PDF_MAGIC, looks_like_html, page_text, pdf_text
 from script import run
-from textio import binary_kind, open_bytes, open_text, read_sample
 
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 CHUNK_CHARACTERS = 256 * 1024  # large enough for copy speed, small enough to stay in the processor's cache

@@ -10,7 +10,8 @@ import signal
 import sys
 from typing import NoReturn
 
-from script import ToolError, run
+from capabilities.common.errors import ToolError
+from script import run
 
 QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 OPERATOR = re.compile(r"[|&;<>]+|\n")

@@ -7,11 +7,12 @@ import os
 import sys
 from collections.abc import Callable
 
+from capabilities.common.errors import Failure, ToolError
+
+__all__ = ["ToolError", "run", "warn"]  # all that a script of one's own needs
+
 INTERRUPTED = 130  # what a shell reports for Ctrl-C
-
-
-class ToolError(Exception):
-    """An expected failure. The message names the cause and the next step."""
+BAD_REQUEST = 2  # as for a wrong command line
 
 
 def run(main: Callable[[], None]) -> None:
@@ -27,8 +28,9 @@ def run(main: Callable[[], None]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    except ToolError as error:
-        sys.exit(str(error))
+    except Failure as failure:
+        print(failure.summary, file=sys.stderr)
+        sys.exit(BAD_REQUEST if failure.code == "bad_request" else 1)
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}." if error.filename else str(error))
 

@@ -16,16 +16,16 @@ from pathlib import Path
 
 sys.path[:0] = [
     str(Path(__file__).resolve().parents[1]),
-    str(Path(__file__).resolve().parents[2] / "capabilities/tools"),
+    str(Path(__file__).resolve().parents[2]),
 ]
 
+from capabilities.common.tokens import estimate_tokens, fitting_length
 from harness import Waterline, run_script
 from headline_chart import draw
 from headline_tasks import REAL_CARDS, catalogue, heavy_tasks, light_tasks
 from read_cards import read_card
 from reading import holds_answer
 from stdio_host import StdioHost
-from tokens import estimate_tokens, fitting_length
 
 HOST_LIMIT = 25000  # tokens of one tool result, after which hosts cut it
 EXPANSIONS = (1000, 2500)  # the max_tokens of the first expand and of the second

@@ -12,7 +12,9 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
-import server
+from capabilities.engine.cards.shipped import follow_shipped
+from capabilities.engine.catalogue import Catalogue
+from capabilities.engine.routing.router import Thresholds
 from harness import Waterline
 
 SETS = ("clinc150", "banking77", "toole", "clinc12")
@@ -56,7 +58,8 @@ def card_text(examples):
 def open_catalogue(folder, cards):
     """The cards of a scratch home, read as the server reads them."""
     waterline = Waterline(folder, cards and {name: card_text(examples) for name, examples in cards.items()})
-    return server.App(server.parse_options(waterline.flags)).catalogue
+    follow_shipped(waterline.home / "capabilities")
+    return Catalogue(waterline.home / "capabilities", [waterline.root], Thresholds())
 
 
 def share(flags):
@@ -64,7 +67,7 @@ def share(flags):
 
 
 def is_routed(reply, card):
-    return reply["status"] == "ok" and reply["matches"][0]["capability"] == card
+    return reply.status == "ok" and reply.matches[0].capability == card
 
 
 def score_set(data):
@@ -73,9 +76,9 @@ def score_set(data):
         real = [(query["goal"], query["card"]) for query in data["queries"] if query["card"]]
         replies = [(route(goal), card) for goal, card in real]
         return {
-            "top-1": share(reply["matches"][0]["capability"] == card for reply, card in replies),
-            "top-3": share(card in [match["capability"] for match in reply["matches"]] for reply, card in replies),
-            "null refused": share(route(q["goal"])["status"] == "abstain" for q in data["queries"] if not q["card"]),
+            "top-1": share(reply.matches[0].capability == card for reply, card in replies),
+            "top-3": share(card in [match.capability for match in reply.matches] for reply, card in replies),
+            "null refused": share(route(q["goal"]).status == "abstain" for q in data["queries"] if not q["card"]),
             "routed rightly": share(is_routed(reply, card) for reply, card in replies),
             "with a typo": share(is_routed(route(with_typo(goal, rng)), card) for goal, card in real),
             "with a clause": share(is_routed(route(with_clause(goal, rng)), card) for goal, card in real),
@@ -98,13 +101,13 @@ def report_shipped(data, verbose):
             path.write_text("text\n")
         results = [(query, route(query["goal"])) for query in data["queries"]]
     right = [
-        is_routed(reply, query["card"]) if query["card"] else reply["status"] == "abstain" for query, reply in results
+        is_routed(reply, query["card"]) if query["card"] else reply.status == "abstain" for query, reply in results
     ]
     for kind, wanted in (("routed rightly", True), ("null goals refused", False)):
         flags = [flag for flag, (query, _) in zip(right, results) if bool(query["card"]) == wanted]
         print(f"Shipped cards, {kind}: {sum(flags)} of {len(flags)} ({share(flags):.1f}%)")
     for query, reply in (result for flag, result in zip(right, results) if verbose and not flag):
-        print(" ", query, reply["status"], [(match["capability"], match["score"]) for match in reply["matches"]])
+        print(" ", query, reply.status, [(match.capability, match.score) for match in reply.matches])
 
 
 def report_speed(sets):

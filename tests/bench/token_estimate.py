@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "capabilities" / "tools"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tokens import estimate_tokens
+from capabilities.common.tokens import estimate_tokens
 
 SAMPLE_CHARS = 30_000  # from the start of each file
 KINDS = {

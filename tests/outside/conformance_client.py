@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "capabilities" / "tools"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from mcp_link.config import resolve
-from mcp_link.session import Session
+from capabilities.engine.mcp.client.config import resolve
+from capabilities.engine.mcp.client.session import Session
 
 session = Session(resolve({"url": sys.argv[1]}, {}))
 session.open()

@@ -22,7 +22,7 @@ async def visit(mode, server, briefs):
 
     async def accept(context, question):
         seen["questions"].append(question.message)
-        return ElicitResult(action="accept", content={})
+        return ElicitResult(action="accept", content={"approve": True})
 
     target = server if isinstance(server, str) else StdioServerParameters(command=server[0], args=server[1:])
     async with Client(target, mode=mode, elicitation_callback=accept) as client:

@@ -10,7 +10,7 @@ from calendars.events import UTC
 from calendars.hours import DEFAULT_MINUTES, WORKING_HOURS, Hours, hours_in, minutes_in, parse_hours
 from calendars.occurrences import Occurrence
 from calendars.source import Calendar
-from script import ToolError
+from capabilities.common.errors import ToolError
 from timeline.date_phrases import Span, find_span
 
 MAX_DAYS = 366  # each day costs a line or more

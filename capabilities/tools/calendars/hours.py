@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from script import ToolError
+from capabilities.common.errors import ToolError
 from timeline.date_phrases import NUMBERS
 
 DAY = 24 * 60

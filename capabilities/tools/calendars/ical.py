@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from textio import decode
+from capabilities.common.textio import decode
 
 FOLD = r"(?:\r*\n|\r)[ \t]"
 CONTENT_LINE = re.compile(r'([\w.-]+) *((?:;(?:"[^"]*"|[^":;])*)*)(?::(.*))?')

@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from calendars.events import UTC, Event, Series, read_series
 from calendars.ical import Component, parse_calendars
 from calendars.occurrences import Occurrence, occurrences
-from script import ToolError
+from capabilities.common.errors import ToolError
 from timeline.date_phrases import Span, find_span
 from timeline.exports import export_files
 from timeline.topics import fit_scores, topic_terms

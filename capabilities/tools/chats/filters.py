@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, time, timedelta, timezone
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import fold
 from chats.loading import TICK
 from chats.messages import Message
 from chats.records import parse_iso_time
-from script import ToolError
-from textio import fold
 from timeline.date_phrases import find_span
 
 MAX_NAMES = 12  # in the heading; a workspace has hundreds

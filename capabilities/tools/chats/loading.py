@@ -7,11 +7,11 @@ import unicodedata
 from datetime import timedelta, tzinfo
 from pathlib import Path, PurePosixPath
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import decode, read_text
 from chats.messages import Chat
 from chats.records import Directory, Record, add_messages, parse_records
 from chats.whatsapp import read_whatsapp
-from script import ToolError
-from textio import decode, read_text
 from timeline.exports import Files, export_files
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt")

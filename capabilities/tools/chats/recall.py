@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from capabilities.common.errors import ToolError
 from chats.messages import Message
-from script import ToolError
 from timeline.date_phrases import find_span
 from timeline.topics import fit_scores, rarity, topic_terms
 

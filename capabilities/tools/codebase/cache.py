@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import shutil
 import sqlite3
 import sys
 import tempfile
 import time
 import zlib
 from pathlib import Path
+
+from capabilities.common.files import drafting
 
 CHUNK_BYTES = 1 << 20
 CHECKSUM_BYTES = 4  # appended to the database; SQLite reads only as many pages as its header counts
@@ -44,13 +45,11 @@ class Cache:
             return False
         try:
             self._sweep(self.file.parent)
-            with tempfile.TemporaryDirectory(".part", dir=self.file.parent) as scratch:
-                draft = Path(scratch, "index")
+            with drafting(self.file) as draft:
                 with contextlib.closing(sqlite3.connect(draft)) as copy:
                     database.backup(copy)
                 with open(draft, "ab+") as file:
                     file.write(self._checksum(file.fileno(), file.tell()))
-                os.replace(draft, self.file)
         except (OSError, sqlite3.Error):
             return False
         return True
@@ -63,10 +62,10 @@ class Cache:
 
     @staticmethod
     def _sweep(folder: Path) -> None:
-        for scratch in folder.glob("*.part"):
+        for scratch in folder.glob(".*.tmp*"):
             with contextlib.suppress(OSError):
                 if time.time() - scratch.stat().st_mtime > ABANDONED_SECONDS:
-                    shutil.rmtree(scratch)
+                    scratch.unlink()
 
 
 def _private_folder() -> Path | None:

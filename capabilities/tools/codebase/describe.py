@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from capabilities.common.errors import ToolError
+from capabilities.common.guards import is_secret
 from codebase.callers import Callers
 from codebase.index import Index, index_one_file, open_index
 from codebase.links import language_of
@@ -22,8 +24,6 @@ from codebase.report import (
     some,
     span,
 )
-from guards import is_secret
-from script import ToolError
 
 SHORT_OUTLINE = 10  # about as many symbols, with their callers, as fit in a reply
 CALLERS_ON_A_LINE, IMPORTERS_ON_A_LINE = 3, 8  # the rest follow the outline, which must not be pushed out of the reply

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
+from capabilities.common.tokens import estimate_tokens
 from codebase.callers import Caller, Callers
 from codebase.index import Index
 from codebase.links import language_of
@@ -21,7 +22,6 @@ from codebase.report import (
     some,
     span,
 )
-from tokens import estimate_tokens
 
 REPLY_TOKENS = 390  # a search that prints no more than this reaches the host whole, and in our order
 LINE_TOKENS = 4  # for the number that a line gets when it comes up as a passage

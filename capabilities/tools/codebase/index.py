@@ -11,13 +11,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import SAMPLE_BYTES, binary_kind, decode
 from codebase.cache import Cache
 from codebase.links import Link, Linker, language_of
 from codebase.outline import Call, Import, Outline, Symbol
 from codebase.project_files import Listing, list_project
 from codebase.terms import count_terms
-from script import ToolError
-from textio import SAMPLE_BYTES, binary_kind, decode
 
 MAX_FILE_BYTES = 2_000_000  # larger files are data or generated
 MAX_MEAN_LINE = 500  # characters; beyond it a source file is minified

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import read_text
 from codebase.outline import EVERYTHING, Import
-from script import ToolError
-from textio import read_text
 
 SCRIPT_ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 LANGUAGES = {".py": "python", ".pyi": "python", ".go": "go", ".rs": "rust", ".java": "java"}

@@ -13,13 +13,13 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from guards import is_secret
-from script import ToolError
-from textio import read_text
+from capabilities.common.errors import ToolError
+from capabilities.common.files import ORDINARY, write_whole
+from capabilities.common.guards import is_secret
+from capabilities.common.textio import read_text
 
 FOLDER = ".waterline/notes"
 FORMAT = "1"
@@ -103,14 +103,9 @@ class Notebook:
             raise ToolError(f"A note holds at most {MAX_NOTE_BYTES:,} bytes. Shorten it, or split it in two.")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
-                draft = Path(scratch, "note")
-                draft.write_bytes(data)
-                if new:
-                    file.touch(exist_ok=False)
-                os.replace(draft, file)
+            write_whole(file, data, mode=ORDINARY, overwrite=not new)
         except OSError as error:
-            if isinstance(error, FileExistsError) and error.filename == str(file):
+            if isinstance(error, FileExistsError) and error.filename2:
                 raise ToolError(f'There is a note "{note.name}" already. Edit it, or choose another name.') from error
             raise ToolError(
                 f"Cannot write in {FOLDER}: {error.strerror}. Notes need a root that is writable."

@@ -6,8 +6,8 @@ import ast
 import warnings
 from collections.abc import Iterator
 
+from capabilities.common.errors import ToolError
 from codebase.outline import EXPRESSION, Call, Import, Outline, Symbol
-from script import ToolError
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 

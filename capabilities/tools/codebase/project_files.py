@@ -7,10 +7,10 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
+from capabilities.common.errors import ToolError
+from capabilities.common.guards import is_secret
+from capabilities.common.textio import read_text
 from codebase.gitignore import Rule, is_ignored, parse_rules
-from guards import is_secret
-from script import ToolError
-from textio import read_text
 
 MAX_FILES = 100_000  # listing more would take longer than anyone waits for a search
 NEVER_SOURCE = frozenset([".git", ".hg", ".svn", ".waterline", "__pycache__", "node_modules", "site-packages"])

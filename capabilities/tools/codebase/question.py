@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from capabilities.common.textio import fold
 from codebase.terms import WORD, count_terms, stem, word_terms
-from textio import fold
 
 FILLER = frozenset(
     WORD.findall("""

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from capabilities.common.errors import ToolError
 from codebase.callers import Caller
 from codebase.index import Index
 from codebase.notes import Notebook
 from codebase.outline import Symbol
 from codebase.rank import is_test
-from script import ToolError
 
 LEGEND = "? marks a call that matches by name only."
 SHOWN_IMPORTERS = 2  # of a file among search results

@@ -6,7 +6,7 @@ import functools
 import re
 from collections import Counter
 
-from textio import fold
+from capabilities.common.textio import fold
 
 WORD = re.compile(r"\w+")
 PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")

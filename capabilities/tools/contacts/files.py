@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from capabilities.common.errors import ToolError
+from capabilities.common.tables.delimited import Delimited, Row
+from capabilities.common.textio import decode, fold, open_bytes, open_text
 from contacts.vcard import Contact, read_vcards
-from script import ToolError
-from tables.delimited import Delimited, Row
-from textio import decode, fold, open_bytes, open_text
 
 FULL_NAME = re.compile(r"((full|display|contact|customer) ?)?name|contact|nom complet|nombre completo")
 NAME_PARTS = (  # in the order in which they are said

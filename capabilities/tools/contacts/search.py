@@ -6,8 +6,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from capabilities.common.textio import fold
 from contacts.vcard import Contact
-from textio import fold
 
 # The words of a question that say what is wanted, not who.
 ASKING = frozenset(re.findall(r"\w+", """

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from script import ToolError
-from textio import SAMPLE_BYTES, decode
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import SAMPLE_BYTES, decode
 
 PDF_MAGIC = b"%PDF-"
 PDF_SECONDS = 60  # half of a run's default timeout

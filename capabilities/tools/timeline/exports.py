@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from guards import is_secret
-from script import ToolError
-from textio import open_bytes
+from capabilities.common.errors import ToolError
+from capabilities.common.guards import is_secret
+from capabilities.common.textio import open_bytes
 
 MAX_BYTES = 512 * 1024 * 1024  # unpacked, in all: what is read from an export is held in memory
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")

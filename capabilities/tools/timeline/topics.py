@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 
-from passage.terms import Term, find_term, fold, parse_terms
+from capabilities.common.terms import Term, find_term, fold, parse_terms
 
 FILE_NAME = re.compile(r"\S*\w\.(?:ics|ical|txt|jsonl?|ndjson|zip)\b\S*|https?://\S+", re.IGNORECASE)
 

@@ -7,7 +7,7 @@ import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
-from script import ToolError
+from capabilities.common.errors import ToolError
 from timeline.windows_zones import WINDOWS_ZONES
 
 REGIONS = ("Europe", "America", "Asia", "Australia", "Africa", "Pacific", "Atlantic", "Indian")

@@ -1,0 +1,1 @@
+"""What both the engine and the tools need. It imports neither."""

@@ -1,0 +1,118 @@
+"""Posts JSON to a model's API: retries as the server asks, never follows a redirect, and skips proxies for loopback."""
+
+from __future__ import annotations
+
+import email.utils
+import http.client
+import ipaddress
+import json
+import re
+import socket
+import time
+import urllib.request
+from email.message import Message
+from typing import Any
+from urllib.parse import urlsplit
+
+from capabilities.common.errors import Failure
+from capabilities.engine.agent.backends.turn import MAX_REPLY_BYTES, Turn, dig, excerpt, parse_json, timed_out
+
+BACKOFF_SECONDS = (0.5, 1.0, 2.0)  # one retry each; a wait that the server names replaces the figure
+ABOUT_SCHEMAS = re.compile(r"schema|grammar|response_format|output_config|structured output", re.IGNORECASE)
+
+
+class HttpError(Exception):
+    """An error that the API itself reported."""
+
+    def __init__(self, status: int, headers: Message, error: Any) -> None:
+        super().__init__(status)
+        self.status, self.headers, self.error = status, headers, error
+        self.message = str(dig(error, "message") or error or "nothing more")
+        self.wait = asked_wait(headers)
+
+    def is_about_schema(self) -> bool:
+        return bool(ABOUT_SCHEMAS.search(self.message))
+
+    def is_about_credit(self) -> bool:
+        return self.status == 402 or "insufficient_quota" in (dig(self.error, "code"), dig(self.error, "type"))
+
+    def is_passing(self) -> bool:
+        """Whether the same request may succeed later."""
+        if (told := self.headers.get("x-should-retry")) in ("true", "false"):
+            return told == "true"
+        busy = self.status in (408, 409, 429) or self.status >= 500
+        return busy and not self.is_about_credit() and not self.is_about_schema()
+
+
+def asked_wait(headers: Message) -> float | None:
+    """The seconds that a reply asks us to wait, whether given as milliseconds, seconds or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("Retry-After", 1.0)):
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    try:
+        return max(0.0, email.utils.parsedate_to_datetime(headers.get("Retry-After", "")).timestamp() - time.time())
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host is this machine, which a proxy would take to mean itself."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def opener_for(url: str) -> urllib.request.OpenerDirector:
+    """An opener with no handler for redirects, since urllib's would carry the key to the new host."""
+    opener = urllib.request.OpenerDirector()
+    parts = urlsplit(url)
+    opener.add_handler(urllib.request.HTTPHandler())
+    if not is_loopback(parts.hostname or ""):
+        opener.add_handler(urllib.request.ProxyHandler())
+    if parts.scheme == "https" or not is_loopback(parts.hostname or ""):
+        opener.add_handler(urllib.request.HTTPSHandler())  # only where it can be needed: it loads every certificate
+    return opener
+
+
+def post_once(turn: Turn, headers: dict[str, str], body: dict[str, Any]) -> Any:
+    """The JSON of a successful reply, or None if it is no JSON."""
+    headers = {"Content-Type": "application/json", "User-Agent": "waterline", **headers}
+    request = urllib.request.Request(turn.url, json.dumps(body).encode(), headers)
+    if (seconds := turn.seconds_left()) <= 0:
+        raise timed_out()
+    try:
+        with opener_for(turn.url).open(request, timeout=seconds) as response:
+            text = response.read(MAX_REPLY_BYTES).decode("utf-8-sig", "replace")
+            if response.length and len(text) < MAX_REPLY_BYTES:
+                raise ConnectionError("the reply broke off")
+    except (OSError, UnicodeError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        if isinstance(cause, socket.timeout) and turn.seconds_left() < 1:
+            raise timed_out() from None
+        said = f"{urlsplit(turn.url).netloc}: {excerpt(getattr(cause, 'strerror', None) or cause)}"
+        advice = "Is it running? Start it, or check --model-url."
+        raise Failure("model_unreachable", f"Cannot reach the model at {said}. {advice}", retry=True) from None
+    reply = parse_json(text)
+    # Gemini may wrap its error in a list, and OpenRouter may report one under HTTP 200.
+    failure = dig(reply, "error") or dig(reply, 0, "error") or dig(reply, "choices", 0, "error")
+    if response.status >= 300:
+        raise HttpError(response.status, response.headers, failure or reply or text)
+    if failure:
+        code = dig(failure, "code")
+        raise HttpError(code if isinstance(code, int) else response.status, response.headers, failure)
+    return reply
+
+
+def post(turn: Turn, headers: dict[str, str], body: dict[str, Any]) -> Any:
+    """Post to the turn's address, and try a passing failure again while there is time."""
+    for backoff in BACKOFF_SECONDS:
+        try:
+            return post_once(turn, headers, body)
+        except HttpError as error:
+            wait = backoff if error.wait is None else error.wait
+            if not error.is_passing() or wait >= turn.seconds_left():
+                raise
+        time.sleep(wait)
+    return post_once(turn, headers, body)

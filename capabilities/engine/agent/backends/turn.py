@@ -1,0 +1,94 @@
+"""One turn of a model, whatever the backend: what goes in, what comes out, and how it can fail."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from typing import Any, NamedTuple
+
+from capabilities.common.errors import Failure
+
+MAX_REPLY_BYTES = 8_000_000  # far above any honest reply, so that a runaway backend cannot fill memory or disk
+MAX_QUOTED = 240  # characters of a backend's own message, so that ours fits the smallest reply beside it
+MIN_KEY_LENGTH = 8  # shorter values are placeholders such as EMPTY, and hiding them would damage ordinary words
+KEY_VARIABLE = re.compile(r"API_KEY$|_TOKEN$")
+ABOUT_KEYS = re.compile(r"api[ _-]?key|no key found|/login|not logged in|unauthori[sz]ed|authenticat", re.IGNORECASE)
+
+
+class Turn(NamedTuple):
+    """What the server asks of a model."""
+
+    name: str  # the part of --model after the colon
+    url: str
+    system: str = ""
+    prompt: str = ""
+    schema: dict[str, Any] | None = None
+    max_output: int = 0
+    context: int = 0
+    deadline: float = 0.0  # on the monotonic clock
+
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
+class Answer(NamedTuple):
+    """What a model wrote, why it stopped (in its backend's word), and the tokens that it used, if known."""
+
+    text: str
+    stop: str = ""
+    input: int | None = None
+    output: int | None = None
+    thought: bool = False
+
+
+class SchemaRefusedError(Exception):
+    """The backend turned the request down before spending anything, perhaps because of its schema."""
+
+
+def timed_out() -> Failure:
+    return Failure("timeout", "The model did not answer in time. Raise the card's timeout.", retry=True)
+
+
+def dig(data: Any, *path: str | int) -> Any:
+    """The value at a path in a backend's JSON, or None where the shape is not as documented."""
+    try:
+        for step in path:
+            data = None if isinstance(data, str) else data[step]
+    except (LookupError, TypeError):
+        return None
+    return data
+
+
+def parse_json(text: str) -> Any:
+    """The value of a JSON text, or None."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def count(usage: Any, *names: str) -> int | None:
+    """The sum of the named token counts, or None if the backend gave none."""
+    counts = [value for name in names if type(value := dig(usage, name)) is int and value > 0]
+    return sum(counts) or None
+
+
+def count_with_cache(usage: Any) -> int | None:
+    """All prompt tokens in Anthropic's usage record, which lists the cached ones apart."""
+    return count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def hide_keys(text: str) -> str:
+    """The text without the value of any key in the environment."""
+    for name, value in os.environ.items():
+        if KEY_VARIABLE.search(name) and len(key := value.strip()) >= MIN_KEY_LENGTH:
+            text = text.replace(key, "[key]")
+    return text
+
+
+def excerpt(message: object) -> str:
+    """A backend's own words, on one line. Keys go before the cut, which could otherwise leave half of one."""
+    line = " ".join(hide_keys(str(message)).split()).rstrip(".")
+    return line if len(line) <= MAX_QUOTED else line[:MAX_QUOTED] + "…"

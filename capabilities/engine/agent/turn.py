@@ -1,0 +1,100 @@
+"""One turn, in a child of its own: words the prompt, asks the model, and reads what it wrote."""
+
+from __future__ import annotations
+
+import json
+
+from capabilities.common.errors import Failure
+from capabilities.common.jsondata import Json
+from capabilities.common.tokens import clip, estimate_tokens
+from capabilities.engine.agent.actions import Action, read_action
+from capabilities.engine.agent.backends.asking import Question, Response, ask_model
+from capabilities.engine.agent.claims.checker import Checker, Findings, check_all
+from capabilities.engine.agent.prompts import OWN_EXPAND, Plan, plan_turn, tools_of
+from capabilities.engine.agent.state import Agent, Allowance, Seen, TurnResult, Usage, Wanted
+from capabilities.engine.cards.model import Card, loose_name
+from capabilities.engine.settings import Model
+
+MAX_CALLS = 8  # in one turn
+MAX_MARGIN = 2  # a program's own fixed prompt must not make every later one seem huge
+MAX_SHOWN = 500  # tokens of the model's text, for the event stream
+
+
+def finish(agent: Agent, action: Action) -> Findings:
+    """The host's answer, or a tiny agent's fields as the raw file has them."""
+    if agent.messages:
+        return Findings(action.summary)
+    said = {loose_name(name): claim for name, claim in action.fields.items()}
+    claims = [(field, action.fields.get(field.name, said.get(loose_name(field.name)))) for field in agent.fields]
+    return check_all(Checker(agent.raw, agent.goal), claims, action.summary)
+
+
+def own_search(args: Json) -> Seen:
+    options = {key: str(args[key]) for key in ("query", "lines") if args.get(key)}
+    return Seen(f"expand({json.dumps(options, ensure_ascii=False)})", expansion=options)
+
+
+def sort_calls(agent: Agent, calls: list[Wanted]) -> list[Wanted]:
+    """The calls for the loop to make. The agent's own searches, and calls that cannot be, go straight to `seen`."""
+    offered = Card("", tools=tools_of(agent))
+    kept = []
+    for call in calls[:MAX_CALLS]:
+        tool = offered.tool_named(call.tool)
+        if tool is OWN_EXPAND:
+            agent.seen.append(own_search(call.args))
+        elif tool:
+            kept.append(Wanted(tool.name, call.args))
+        else:
+            names = ", ".join(tool.name for tool in offered.tools)
+            agent.seen.append(
+                Seen(clip(call.tool, 12), failure=Failure("unknown_tool", f"The only tools are {names}."))
+            )
+    if len(calls) > MAX_CALLS:
+        failure = Failure("too_many_calls", f"Only the first {MAX_CALLS} were made.", retry=True)
+        agent.seen.append(Seen("The other calls", failure=failure))
+    return kept
+
+
+def follow(result: TurnResult, plan: Plan, text: str) -> None:
+    """Fill in how the turn ends, given what the model wrote."""
+    agent = result.agent
+    action = read_action(text)
+    if action and not action.calls:
+        result.findings = finish(agent, action)
+    elif not action and agent.has_repaired:
+        advice = "Twice the model wrote no usable JSON. Try again, or use another model."
+        result.failure = Failure("model_error", advice, retry=True)
+    elif plan.limit:
+        result.failure = Failure(plan.limit, f"The model did not finish within the card's {plan.limit}.")
+    else:
+        agent.must_repair = not action
+        agent.has_repaired |= not action
+        result.calls = sort_calls(agent, action.calls) if action else []
+
+
+def account(agent: Agent, plan: Plan, response: Response) -> Usage:
+    """What the turn cost, as reported or else estimated. The agent learns how far off the estimate was."""
+    estimate = estimate_tokens(plan.system + plan.prompt)
+    prompt = response.input or (0 if response.failure else estimate)
+    agent.margin = max(agent.margin, min(prompt / estimate, MAX_MARGIN))
+    agent.schema_refused |= response.schema_refused
+    return Usage(prompt, response.output or estimate_tokens(response.text), clip(response.text, MAX_SHOWN))
+
+
+def take_turn(agent: Agent, allowance: Allowance, model: Model) -> TurnResult:
+    plan = plan_turn(agent, allowance, model.context)
+    question = Question(
+        model=model.spec,
+        url=model.url,
+        system=plan.system,
+        prompt=plan.prompt,
+        schema=plan.schema,
+        max_output=allowance.output,
+        context=allowance.window,
+        timeout=allowance.seconds,
+    )
+    response = ask_model(question)
+    result = TurnResult(agent, account(agent, plan, response), failure=response.failure)
+    if not response.failure:
+        follow(result, plan, response.text)
+    return result

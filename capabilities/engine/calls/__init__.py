@@ -1,0 +1,1 @@
+"""The call of a tool: filled, guarded and frozen, and then run."""

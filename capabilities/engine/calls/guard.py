@@ -1,0 +1,51 @@
+"""The guards on a call's arguments: paths stay inside the roots, and URLs outside the user's network."""
+
+from __future__ import annotations
+
+import re
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from capabilities.common.errors import Failure
+from capabilities.common.guards import guard_path, is_private
+from capabilities.common.jsondata import dump
+from capabilities.common.tokens import clip
+from capabilities.engine.brief import Brief
+from capabilities.engine.places import SAMPLES
+from capabilities.engine.routing.mentions import locate
+
+SCHEME = re.compile(r"[a-z][\w+-]*:(?!\d)", re.IGNORECASE)
+WEB_ADDRESS = re.compile(
+    r"https?://(?:[^/?#\\\s]*@)?(?P<site>(?P<host>[\w.-]+|\[[\da-f:.]+\])(:\d+)?)([/?#]|\Z)", re.IGNORECASE
+)
+
+
+def allowed_path(text: str, roots: Sequence[Path]) -> str:
+    """The real path that an argument names."""
+    return str(guard_path(Path(locate(text, roots)), [*roots, SAMPLES], text))
+
+
+def names_site(brief: Brief, site: str) -> bool:
+    pattern = rf"(?<![\w.-]){re.escape(site)}(?![\w-]|[.:]\w)"
+    return re.search(pattern, f"{brief.goal} {dump(brief.args)}", re.IGNORECASE) is not None
+
+
+def leads_inside(host: str) -> bool:
+    with suppress(OSError, UnicodeError):  # the tool reports a name that does not resolve
+        return any(is_private(str(found[4][0])) for found in socket.getaddrinfo(host.strip("[]"), None))
+    return False
+
+
+def allowed_url(text: str, brief: Brief) -> str:
+    """The URL, if it is http or https and either public or at a host and port that the brief names."""
+    url = text.strip()
+    if not SCHEME.match(url):
+        url = f"https://{url}"
+    address = WEB_ADDRESS.match(url)
+    if not address:
+        raise Failure("bad_url", f"{clip(url, 40)!r} is not an http or https address.")
+    if not names_site(brief, address["site"]) and leads_inside(address["host"]):
+        raise Failure("private_address", f"{address['site']} is a private address that the brief does not name.")
+    return url

@@ -1,0 +1,106 @@
+"""The cards in a home, and their router, kept in step with the disk."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from capabilities.common.errors import Failure
+from capabilities.common.tokens import clip
+from capabilities.engine.brief import Brief
+from capabilities.engine.cards.files import git_states
+from capabilities.engine.cards.listing import CardEntry, card_entry
+from capabilities.engine.cards.loading import read_card
+from capabilities.engine.cards.model import Card
+from capabilities.engine.digest import Route
+from capabilities.engine.routing.router import Router, Thresholds
+
+Stamp = tuple[int, int, int]
+
+
+def read_stamps(folder: Path) -> dict[str, Stamp]:
+    """For each card's file, what changes whenever it does."""
+    stamps = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".md") and not entry.name.startswith("."):
+                with suppress(OSError):  # deleted this moment
+                    status = entry.stat()
+                    stamps[entry.name.removesuffix(".md")] = (status.st_ctime_ns, status.st_size, status.st_ino)
+    return stamps
+
+
+class Catalogue:
+    """Nothing is read until it is needed, so that a process which needs no card does not wait for them."""
+
+    def __init__(self, folder: Path, roots: Sequence[Path], thresholds: Thresholds) -> None:
+        self.folder = folder
+        self.roots = roots
+        self.thresholds = thresholds
+        self.lock = threading.RLock()
+        self.stamps: dict[str, Stamp] | None = None  # None until the first reading
+        self.known: dict[str, Card] = {}  # replaced, never changed, so that a reader needs no lock
+        self.index: Router | None = None
+
+    def refresh(self) -> list[str]:
+        """Read the cards that changed on disk, and name them. The first reading is no change."""
+        with self.lock:
+            before = self.stamps
+            stamps = read_stamps(self.folder)
+            changed = sorted({name for name, _ in stamps.items() ^ (before or {}).items()})
+            if changed:
+                cards = self.known | {name: read_card(self.folder, name) for name in changed if name in stamps}
+                self.known = {name: cards[name] for name in sorted(stamps)}
+                self.index = None
+            self.stamps = stamps
+            return [] if before is None else changed
+
+    def cards(self) -> dict[str, Card]:
+        if self.stamps is None:
+            self.refresh()
+        return self.known
+
+    def router(self) -> Router:
+        with self.lock:
+            if self.index is None:
+                self.index = Router(self.cards().values(), self.roots, self.thresholds)
+            return self.index
+
+    def router_with(self, card: Card) -> Router:
+        """The router as it would be with an unsaved card. A draft counts as live, so that its author can try it."""
+        cards = self.cards() | {card.name: replace(card, draft=False)}
+        return Router(cards.values(), self.roots, self.thresholds)
+
+    def route(self, goal: str) -> Route:
+        return self.router().route(goal)
+
+    def entries(self) -> dict[str, CardEntry]:
+        states = git_states(self.folder)
+        return {name: card_entry(card, states.get(f"{name}.md", "")) for name, card in self.cards().items()}
+
+    def live_card(self, name: str) -> Card:
+        """The card that a route led to, which may have changed since."""
+        card = self.cards().get(name)
+        if not card:
+            raise Failure("needs_input", f"The card {name} was deleted just now. Delegate again.", retry=True)
+        if card.refusal:
+            raise card.refusal
+        return card
+
+    def named_card(self, brief: Brief) -> Card | None:
+        """The card that a brief names, by its own name or by that of a tool which no other card has."""
+        cards = self.cards()
+        if brief.capability:
+            for name in (brief.capability, re.sub("[_ ]", "-", brief.capability.lower())):
+                if name in cards:
+                    return self.live_card(name)
+            nearest = ", ".join(match.capability for match in self.route(brief.goal).matches)
+            wrong = clip(brief.capability, 20)
+            raise Failure("needs_input", f"There is no capability {wrong!r}. Leave it out, or try: {nearest}.")
+        owners = [card for card in cards.values() if brief.tool and not card.refusal and card.tool_named(brief.tool)]
+        return owners[0] if len(owners) == 1 else None

@@ -1,0 +1,1 @@
+"""MCP: upward to the host, downward to other servers, and the importer that writes their cards."""

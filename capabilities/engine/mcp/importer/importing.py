@@ -1,0 +1,190 @@
+"""Turns the MCP servers that your editors use into cards.
+
+Each server is started once, to list its tools. Its entry, secrets included, goes into capabilities/mcp.json. The exit
+status is 0 if all were imported, 3 if some were, and 1 if none was.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from capabilities.common.errors import ToolError
+from capabilities.common.files import locked
+from capabilities.common.jsondata import Json
+from capabilities.engine.mcp.client.config import BASIC_VARIABLE, VARIABLE, Target, resolve
+from capabilities.engine.mcp.client.errors import McpError
+from capabilities.engine.mcp.client.holder import close_all
+from capabilities.engine.mcp.client.session import START_SECONDS, Session
+from capabilities.engine.mcp.importer.advice import advice
+from capabilities.engine.mcp.importer.cards import Card, write_card
+from capabilities.engine.mcp.importer.hosts import Source, offers, read_sources, usual_files
+from capabilities.engine.mcp.importer.registry import Registry, same_server
+
+PARTIAL = 3  # the exit status when some servers were imported and some were not
+AT_ONCE = 4  # servers that start together; each may be a download
+OWN_TOOLS = {"find_capability", "delegate", "expand"}
+ITSELF = "it is Waterline itself."
+WIDTH = 110  # of the report
+
+
+@dataclass
+class Job:
+    """One server on its way in, with every place that names it."""
+
+    name: str
+    entry: Json
+    sources: list[Source]
+    card: Card = field(default_factory=lambda: Card("", []))
+    unset: list[str] = field(default_factory=list)
+
+
+def is_waterline(entry: Json, command: list[str]) -> bool:
+    """Whether a command starts Waterline. One that does so in another way is known by its tools."""
+    words = [str(word) for word in [entry.get("command"), *(entry["args"] if type(entry.get("args")) is list else [])]]
+    own = {word for word in command if word.endswith("server.py")}
+    return "mcp" in words and any(word in own or os.path.basename(word) == "waterline" for word in words)
+
+
+def plan(sources: list[Source], registry: Registry) -> list[Job]:
+    """Give each distinct server its name: the one that it had, or a free one."""
+    jobs: dict[str, Job] = {}
+    for source in sources:
+        entry = dict(source.entry)
+        if source.project and "command" in entry and not str(entry.get("cwd", "")).startswith(("~", "$")):
+            entry["cwd"] = str(source.project / str(entry.get("cwd", "")))
+        name = (
+            (source.name if registry.is_own(source.file) else "")
+            or registry.known_as(source.origin, entry)
+            or next((job.name for job in jobs.values() if same_server(entry, job.entry)), "")
+            or registry.free_name(source.name, reserved=frozenset(jobs))
+        )
+        jobs.setdefault(name, Job(name, registry.entry_for(name, source.origin, entry), [])).sources.append(source)
+    return list(jobs.values())
+
+
+def survey(job: Job, seconds: float, sessions: list[Session]) -> None:
+    """Ask a server for its tools, and write the text of its card. A failure is noted in its sources."""
+    target, skip, problem = Target(), "", ""
+    try:
+        target = resolve(job.entry, os.environ)
+        sessions.append(session := Session(target))
+        try:
+            session.open(seconds)
+            tools = [tool for tool in session.list_tools(seconds) if offers(job.entry, tool["name"])]
+        finally:
+            session.close()
+        if {tool["name"] for tool in tools} == OWN_TOOLS:
+            skip = ITSELF
+        elif not (card := write_card(job.name, tools, bool(target.command), target.conceal)).text:
+            raise McpError("; ".join(["it has no tools that a card can hold", *card.left_out]) + ".")
+        else:
+            job.card, job.unset = card, target.unset
+    except McpError as error:
+        problem = target.explain(error)
+    for source in job.sources:
+        source.skip, source.problem = skip, problem
+
+
+def survey_all(jobs: list[Job], seconds: float) -> None:
+    """Survey several servers at once. On Ctrl-C none is left running."""
+    sessions: list[Session] = []
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        list(pool.map(lambda job: survey(job, seconds, sessions), jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        close_all(session.close for session in sessions)
+
+
+def say(text: str, indent: str = "") -> None:
+    """Print a paragraph. Part of it may come from a server, so it gets no control of the terminal."""
+    visible = "".join(letter if letter.isprintable() else " " for letter in text)
+    lines = textwrap.wrap(visible, WIDTH, break_long_words=False, break_on_hyphens=False) if indent else [visible]
+    print(indent + f"\n{indent}  ".join(lines))
+
+
+def tools_in(card: str, kind: str = "Read|Write") -> list[str]:
+    return re.findall(rf"^## (?:{kind}) tool: *(\S+)", card, re.MULTILINE)
+
+
+def store(job: Job, registry: Registry) -> None:
+    """Write one server down, and say what it may now do."""
+    name, outcome = registry.add(job.name, job.sources[0].origin, job.entry, job.card.text)
+    text = registry.cards[name]
+    trusted = re.findall(r"[\w.-]+", "".join(re.findall(r"^trusted:(.*)", text, re.MULTILINE)))
+    writes = tools_in(text, "Write")
+    details = {
+        "Runs without asking": tools_in(text, "Read") + [tool for tool in writes if tool in trusted],
+        "Asks you first": [tool for tool in writes if tool not in trusted],
+        "Not in your card": [tool for tool in tools_in(job.card.text) if tool not in tools_in(text)],
+        "Left out": job.card.left_out,
+        "Variables that are not set": job.unset,
+    }
+    say(f"{job.sources[0].name}: {registry.folder / name}.md {outcome}")
+    for label, items in details.items():
+        if items:
+            say(f"{label}: {', '.join(items)}", "  ")
+
+
+def gather(files: list[Path], failures: list[str]) -> list[Source]:
+    """The servers in all the files. A file that cannot be read is noted, and does not cost the others."""
+    sources: list[Source] = []
+    for file in files:
+        try:
+            sources += read_sources(file)
+        except (ToolError, OSError) as error:
+            failures.append(str(error))
+    return sources
+
+
+def advise(sources: list[Source], jobs: list[Job], registry: Registry, command: list[str]) -> None:
+    """Say how to finish in each host."""
+    moved: dict[Path, list[str]] = {}
+    for source in (source for job in jobs for source in job.sources if not registry.is_own(source.file)):
+        moved.setdefault(source.file, []).append(source.name)
+    named = VARIABLE.findall(json.dumps([job.entry for job in jobs]))
+    variables = sorted({name for name, _ in named if name in os.environ and not BASIC_VARIABLE.fullmatch(name)})
+    if moved:
+        print("\n" + advice(moved, {source.file for source in sources if source.skip == ITSELF}, command, variables))
+
+
+def import_files(files: list[Path], registry: Registry, command: list[str], seconds: float) -> int:
+    """Import every server that the files name, report, and give the exit status."""
+    failures: list[str] = []
+    sources = gather(files, failures)
+    if not sources:
+        where = ", ".join(map(str, files or usual_files()))
+        raise ToolError("\n".join(failures) or f"No MCP servers in {where}. Name the config file that lists them.")
+    for source in sources:
+        source.skip = ITSELF if is_waterline(source.entry, command) else source.skip
+    jobs = plan([source for source in sources if not source.skip and not source.problem], registry)
+    if jobs:
+        print(f"Asking for the tools of {', '.join(job.name for job in jobs)}.\n", flush=True)
+    survey_all(jobs, seconds)
+    done = [job for job in jobs if job.card.text]
+    for job in done:
+        store(job, registry)
+        registry.save()
+    for source in sources:
+        if source.skip:
+            say(f"Skipped {source.name} in {source.file}: {source.skip}")
+        elif source.problem:
+            failures.append(f"{source.name} in {source.file}: {source.problem}")
+    for failure in failures:
+        say(f"Not imported: {failure}")
+    advise(sources, done, registry, command)
+    return 0 if not failures else PARTIAL if done else 1
+
+
+def import_servers(named: list[Path], folder: Path, command: list[str], seconds: float = START_SECONDS) -> int:
+    """Import the servers of these files, or else of each host's usual ones. `command` is what starts Waterline."""
+    files = [Path(os.path.abspath(file)) for file in named] or [file for file in usual_files() if file.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):  # two imports take turns
+        return import_files(list(dict.fromkeys(files)), Registry(folder), command, seconds)
