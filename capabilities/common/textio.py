@@ -7,12 +7,17 @@ import io
 import os
 import re
 import unicodedata
-from typing import IO, Any, TextIO, cast
+from typing import IO, TYPE_CHECKING, TextIO
 
 from capabilities.common.errors import ToolError
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 SAMPLE_BYTES = 64 * 1024  # enough to tell an encoding, and little enough to cost nothing
 MAX_CONTROL_SHARE = 0.04  # a tenth of random bytes are control codes; text has next to none
+MIN_ZERO_SHARE = 1 / 16  # of the bytes of UTF-16 in any script: spaces, digits and line ends each have a zero
+ZERO_BIAS = 10  # UTF-16 has so many times more zeros in one half of its pairs than in the other
 LENIENT = "windows-1252-fallback"  # the name of our handler for bytes that do not decode
 GZIP_MAGIC = b"\x1f\x8b"
 CONTROL_BYTES = bytes([*range(0, 7), *range(14, 26), 28, 29])  # less those of terminals and record separators
@@ -60,8 +65,9 @@ def marked_encoding(sample: bytes) -> str | None:
     for mark, encoding in BOMS:
         if sample.startswith(mark):
             return encoding
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > max(len(sample) // 16, 10 * min(even, odd), 1):
+    even = sample[0::2].count(0)
+    odd = sample[1::2].count(0)
+    if max(even, odd) > max(len(sample) * MIN_ZERO_SHARE, ZERO_BIAS * min(even, odd), 1):
         encoding = "utf-16-le" if odd > even else "utf-16-be"
         if not has_many_controls(sample.decode(encoding, "replace").encode()):
             return encoding
@@ -80,9 +86,9 @@ def known_encoding(label: str | None) -> str | None:
 
 def detect_encoding(sample: bytes, declared: str | None = None) -> str:
     """The encoding of text that begins so. A BOM outranks the declaration, and sound UTF-8 outranks "Latin-1"."""
-    marked, known = marked_encoding(sample), known_encoding(declared)
-    if marked:
+    if marked := marked_encoding(sample):
         return marked
+    known = known_encoding(declared)
     if known and known != "cp1252" and not known.startswith(("utf-16", "utf-32")):
         return known
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
@@ -115,12 +121,13 @@ class Gunzipped(io.RawIOBase):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         import gzip
 
-        self.path, self.file = path, gzip.GzipFile(path)
+        self.path = path
+        self.file = gzip.GzipFile(path)
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         import zlib
 
         try:
@@ -143,7 +150,9 @@ def open_bytes(path: str | os.PathLike[str]) -> IO[bytes]:
         raise ToolError(f"{path} is a device, pipe or socket. Name a regular file.")
     with open(path, "rb") as file:
         packed = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-    return io.BufferedReader(Gunzipped(path)) if packed else open(path, "rb")  # noqa: SIM115
+    if packed:
+        return io.BufferedReader(Gunzipped(path))
+    return open(path, "rb")
 
 
 def read_sample(path: str | os.PathLike[str]) -> bytes:
@@ -158,7 +167,7 @@ def open_text(path: str | os.PathLike[str]) -> TextIO:
     if kind := binary_kind(sample):
         size = os.path.getsize(path)
         raise ToolError(f"{path} is not text: {size:,} bytes of binary data ({kind}). Export or unpack it as text.")
-    return io.TextIOWrapper(cast(Any, open_bytes(path)), detect_encoding(sample), LENIENT, newline="")
+    return io.TextIOWrapper(open_bytes(path), detect_encoding(sample), LENIENT, newline="")
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
