@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from capabilities.common.textio import binary_kind, open_bytes, open_text, read_sample
+from capabilities.common.textio import binary_kind, open_text, read_bytes, read_sample
 from documents.formats import PDF_MAGIC, looks_like_html, page_text, pdf_text
 from script import run
 
@@ -20,14 +20,9 @@ def is_page(path: str, sample: bytes) -> bool:
     return not binary_kind(sample) and (suffix in HTML_SUFFIXES or (not suffix and looks_like_html(sample)))
 
 
-def read_bytes(path: str) -> bytes:
-    with open_bytes(path) as file:
-        return file.read()
-
-
 def copy_text(path: str) -> None:
     """Stream a text file. Its line ends stay, unless they are the lone carriage returns of old Mac programs."""
-    with open_text(path) as file:
+    with open_text(path, streamed=True) as file:
         chunk = file.read(CHUNK_CHARACTERS)
         old_mac = "\r" in chunk[:-1] and "\n" not in chunk
         while chunk:
