@@ -40,7 +40,7 @@ def cards(app):
 
 
 def card_of(*tools):
-    return write_card("s", list(tools), True, str)
+    return write_card("s", list(tools), str, local=True)
 
 
 @pytest.fixture
@@ -376,7 +376,7 @@ def test_whatever_a_server_says_its_card_has_no_error_no_command_and_no_other_to
         choices = {"enum": [noise(), "x"], "default": noise(), "description": noise()}
         odd = {"a": damaged(dice, sound, SCHEMA_WORDS), "b": choices, "c": random_json(dice, SCHEMA_WORDS)}
         tools = [{**tool("t0", noise(), False, "abc", **odd), "title": noise()}, tool("t1", noise(), **odd)]
-        text = write_card(f"s{number}", tools[: 1 + number % 2], True, str).text
+        text = write_card(f"s{number}", tools[: 1 + number % 2], str, local=True).text
         assert not [line for line in text.split("\n") if line[:1].isspace() or line.startswith(("`", "~"))]
         texts[f"s{number}"] = text
     for card in waterline(texts).get("/api/capabilities")["capabilities"]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import time
 from contextlib import nullcontext
@@ -12,6 +11,7 @@ from pathlib import Path
 from threading import Thread
 from typing import IO
 
+from capabilities.common.environment import inherited
 from capabilities.common.errors import Failure, as_failure
 from capabilities.common.jsondata import encode
 from capabilities.engine import limits
@@ -22,10 +22,6 @@ from capabilities.engine.runs.events import ToolCalled, ToolEnded, ToolPrinted
 from capabilities.engine.runs.live import LiveRuns
 from capabilities.engine.runs.run import Call, Run
 
-TOOL_VARIABLE = re.compile(
-    r"PATH|HOME|USER|LANG(UAGE)?|LC_\w+|TZ|TMPDIR|TE?MP|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)"
-    r"|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-)
 SHOWN_BYTES = 2000  # of the newest output, in one event
 SHOW_PAUSE_SECONDS = 0.2
 
@@ -145,7 +141,7 @@ class Executor:
 
     def stream(self, run: Run, call: Call, output: Output) -> None:
         if call.argv:
-            env = {key: text for key, text in os.environ.items() if TOOL_VARIABLE.fullmatch(key) or key in run.card.env}
+            env = inherited(os.environ, also=run.card.env)
             call.has_begun = True
             ended = self.programs.run(call.argv, run.clock, output.write, env=env)
         else:

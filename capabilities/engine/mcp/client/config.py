@@ -11,16 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from capabilities.common.environment import inherited
 from capabilities.common.errors import ToolError
-from capabilities.common.jsondata import Json
+from capabilities.common.jsondata import Json, as_object
 from capabilities.common.textio import read_text
 from capabilities.engine.mcp.client.errors import Unreachable
 
-# All that a server inherits. The keys of the user's models and of other servers are none of its business.
-BASIC_VARIABLE = re.compile(
-    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|(?i:(https?|all|no)_proxy)"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-)
+SHELL_VARIABLES = ("LOGNAME", "SHELL", "TERM")  # a server inherits these too, as it does from the official SDKs
 VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
 MIN_SECRET_LENGTH = 6  # hiding a shorter value, such as "true", would garble ordinary text
@@ -61,7 +58,7 @@ class Target:
         return re.sub(r"(://[^\s/:@]*:)[^\s/@]+@", r"\1***@", text)
 
 
-def parse_jsonc(text: str) -> Any:
+def parse_jsonc(text: str) -> object:
     """JSON as editors allow it, with comments and trailing commas. Errors keep their line and column."""
     for pattern in (COMMENT, TRAILING_COMMA):
         text = pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
@@ -105,11 +102,30 @@ def scalar(value: object, key: str) -> str:
     return value
 
 
-def member(entry: Json, key: str, kind: type[Any]) -> Any:
-    """An entry's list or object, empty when absent."""
-    value = entry.get(key) or kind()
-    if not isinstance(value, kind):
-        raise Unreachable(f'its "{key}" must be {"a list" if kind is list else "an object"}. Correct the entry.')
+def items_of(parent: object, key: str) -> list[Any]:
+    """The list under a key, or an empty one if anything else is there."""
+    value = as_object(parent).get(key)
+    return value if isinstance(value, list) else []
+
+
+def table(parent: object, key: str) -> Json:
+    """The object under a key, or an empty one if anything else is there."""
+    return as_object(as_object(parent).get(key))
+
+
+def list_in(entry: Json, key: str) -> list[Any]:
+    """An entry's list, empty when absent."""
+    value = entry.get(key) or []
+    if not isinstance(value, list):
+        raise Unreachable(f'its "{key}" must be a list. Correct the entry.')
+    return value
+
+
+def object_in(entry: Json, key: str) -> Json:
+    """An entry's object, empty when absent."""
+    value = entry.get(key) or {}
+    if not isinstance(value, dict):
+        raise Unreachable(f'its "{key}" must be an object. Correct the entry.')
     return value
 
 
@@ -137,7 +153,7 @@ def require(value: object, key: str, variables: Mapping[str, str]) -> str:
 def fill_pairs(entry: Json, key: str, variables: Mapping[str, str], target: Target) -> dict[str, str]:
     """An entry's variables or headers. One that rests on an unset variable is left out, since it may be optional."""
     pairs = {}
-    for name, value in member(entry, key, dict).items():
+    for name, value in object_in(entry, key).items():
         if value is not None:
             text, unset = expand(scalar(value, key), variables)
             target.unset += unset
@@ -167,7 +183,7 @@ def resolve_url(entry: Json, variables: Mapping[str, str]) -> Target:
 
 def resolve_command(entry: Json, variables: Mapping[str, str]) -> Target:
     """A server that is started as a child process."""
-    target = Target(env={name: value for name, value in variables.items() if BASIC_VARIABLE.fullmatch(name)})
+    target = Target(env=inherited(variables, also=SHELL_VARIABLES))
     if entry.get("cwd"):
         target.cwd = os.path.expanduser(require(entry["cwd"], "cwd", variables))
     if entry.get("envFile"):
@@ -175,7 +191,7 @@ def resolve_command(entry: Json, variables: Mapping[str, str]) -> Target:
         target.env.update(read_env_file(Path(target.cwd or "", name)))
     target.env.update(fill_pairs(entry, "env", variables, target))
     target.command = [os.path.expanduser(require(entry["command"], "command", variables))]
-    for word in member(entry, "args", list):
+    for word in list_in(entry, "args"):
         text, unset = expand(scalar(word, "args"), variables)
         target.command.append(text)  # what is unset may be meant for a shell, or for a bridge that reads "env"
         target.unset += [name for name in unset if name not in target.env]

@@ -1,7 +1,6 @@
 """Keeps downstream MCP servers running between calls, and takes those calls on a private Unix socket.
 
-A call is one line of JSON, {"server", "tool", "arguments"}. The answer is one line too, {"status", "stdout", "stderr"}.
-A caller that closes its socket before then has cancelled.
+A call is a `Request` on one line of JSON, and its `Answer` is another. A caller that closes its socket has cancelled.
 """
 
 from __future__ import annotations
@@ -20,11 +19,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
-from capabilities.common.jsondata import Json
+from capabilities.common.jsondata import Json, dump, encode, from_json
 from capabilities.engine.mcp.client.config import Target, read_own_config, resolve
 from capabilities.engine.mcp.client.errors import Broken, Expired, McpError, Unreachable
 from capabilities.engine.mcp.client.results import result_text
 from capabilities.engine.mcp.client.session import Session
+from capabilities.engine.mcp.link import Answer, Request
 from capabilities.engine.programs import in_thread
 
 STOP_SECONDS = 1.0  # Waterline waits a little longer than this for us, and has two seconds to exit
@@ -97,20 +97,19 @@ class Holder:
                 raise Unreachable(f"{self.config} has no server of that name. Add it there, or run import.")
             return self.servers.setdefault(name, Server()), resolve(entries[name], os.environ)
 
-    def answer(self, call: Json, wanted: Callable[[], bool]) -> Json:
-        """What the calling process should print, and its exit status."""
+    def answer(self, request: Request, wanted: Callable[[], bool]) -> Answer:
         target = Target()
         try:
-            server, target = self.find(call["server"])
-            result = server.call(target, call["tool"], call["arguments"], wanted)
+            server, target = self.find(request.server)
+            result = server.call(target, request.tool, request.arguments, wanted)
         except McpError as error:
             again = " The next call connects again." if isinstance(error, Broken) else ""
-            return {"status": error.status, "stderr": f"MCP server {call['server']}: {target.explain(error)}{again}"}
+            return Answer(error.status, stderr=f"MCP server {request.server}: {target.explain(error)}{again}")
         text = result_text(result)
         if not result.get("isError"):
-            return {"status": 0, "stdout": text}
+            return Answer(0, text)
         message = target.conceal(text).strip() or "The tool reported an error without a message."
-        return {"status": 1, "stdout": message if len(message) > ERROR_SHOWN else "", "stderr": message[:ERROR_SHOWN]}
+        return Answer(1, message if len(message) > ERROR_SHOWN else "", message[:ERROR_SHOWN])
 
     def serve(self, connection: socket.socket) -> None:
         """Take one call."""
@@ -124,8 +123,8 @@ class Holder:
         with contextlib.suppress(OSError), connection, connection.makefile("rb") as lines:
             if (line := lines.readline()).endswith(b"\n"):
                 in_thread(watch)
-                answer = self.answer(json.loads(line), lambda: not gone.is_set())
-                connection.sendall(json.dumps(answer).encode() + b"\n")
+                answer = self.answer(from_json(Request, json.loads(line)), lambda: not gone.is_set())
+                connection.sendall(encode(dump(answer)) + b"\n")
 
     def accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):  # the listener is closed when we stop

@@ -13,19 +13,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from capabilities.common.jsondata import Json
-from capabilities.engine.mcp.client.config import Target
+from capabilities.engine.mcp.client.config import Target, items_of, table
 from capabilities.engine.mcp.client.errors import Abandoned, Broken, McpError, Refused, Rejected, Unreachable
 from capabilities.engine.mcp.client.stdio import StdioTransport
 from capabilities.engine.mcp.client.streamable import HttpTransport
 
-MODERN, LEGACY = "2026-07-28", "2025-11-25"
+MODERN = "2026-07-28"
+LEGACY = "2025-11-25"
 CLIENT = {"name": "waterline", "version": "1"}
 MODERN_META = {
     "io.modelcontextprotocol/protocolVersion": MODERN,
     "io.modelcontextprotocol/clientCapabilities": {},
     "io.modelcontextprotocol/clientInfo": CLIENT,
 }
-METHOD_NOT_FOUND, UNSUPPORTED_VERSION = -32601, -32022
+METHOD_NOT_FOUND = -32601
+UNSUPPORTED_VERSION = -32022
 START_SECONDS = 90  # npx and uvx download a server the first time; a run's default timeout is 120
 DISCOVER_SECONDS = 3  # a modern server that is slower than this still turns the handshake down, and is found so
 PROBE_SECONDS = 5  # a server that cannot answer a ping in this time is stuck in a cancelled call
@@ -47,9 +49,8 @@ def parameter_headers(schema: object, value: object) -> Iterator[tuple[str, str]
     if not isinstance(schema, dict) or value is None:
         return
     if isinstance(value, dict):
-        properties = schema.get("properties")
-        for name, inner in properties.items() if isinstance(properties, dict) else ():
-            yield from parameter_headers(inner, value.get(name))
+        for key, inner in table(schema, "properties").items():
+            yield from parameter_headers(inner, value.get(key))
     elif name := schema.get("x-mcp-header"):
         yield f"Mcp-Param-{name}", header_value(value)
 
@@ -103,7 +104,8 @@ class Session:
         headers: dict[str, str] | None = None,
     ) -> Json:
         """Send a request and wait for its result, while there is time and somebody wants it."""
-        number, deadline = next(self.ids), time.monotonic() + seconds
+        number = next(self.ids)
+        deadline = time.monotonic() + seconds
         meta = {"_meta": MODERN_META} if self.version == MODERN else {}
         self.send({"id": number, "method": method, "params": {**params, **meta}}, headers)
         while not self.closed and wanted() and time.monotonic() < deadline:
@@ -177,7 +179,7 @@ class Session:
         cursors: list[object] = []
         while len(cursors) < MAX_PAGES:
             page = self.request("tools/list", {"cursor": cursors[-1]} if cursors else {}, seconds)
-            for tool in page["tools"] if isinstance(page.get("tools"), list) else ():
+            for tool in items_of(page, "tools"):
                 if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                     tools.setdefault(tool["name"], tool)
             if page.get("nextCursor") in (None, *cursors):
@@ -198,7 +200,8 @@ class Session:
 
     def call_tool(self, name: str, arguments: Json, wanted: Callable[[], bool] = lambda: True) -> Json:
         """Call a tool, and cancel the call once nobody wants it."""
-        params, headers = {"name": name, "arguments": arguments}, self.call_headers(name, arguments)
+        params: Json = {"name": name, "arguments": arguments}
+        headers = self.call_headers(name, arguments)
         for _ in range(MAX_ROUNDS):
             if not wanted():
                 raise Unreachable("the call was cancelled.")

@@ -57,7 +57,8 @@ class StdioTransport:
     """Every pipe has a thread, so that neither a deaf server nor a noisy one can block a call."""
 
     def __init__(self, target: Target, receive: Receiver) -> None:
-        self.target, self.receive = target, receive
+        self.target = target
+        self.receive = receive
         self.process = launch(target)
         self.outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self.stderr = b""

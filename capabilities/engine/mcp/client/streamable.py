@@ -9,8 +9,7 @@ import socket
 import ssl
 import time
 import urllib.request
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import urljoin, urlsplit
 
 from capabilities.common.jsondata import Json
@@ -23,6 +22,7 @@ CONNECT_SECONDS = 20  # once connected there is no limit here: the runner's time
 NOTIFY_SECONDS = 5  # a notification is waited for only to keep messages in order
 MAX_REDIRECTS = 3  # servers redirect once, to add or drop a slash
 RESUME_MILLISECONDS = 1000  # the pause before a cut stream is resumed, unless the server names one
+ERROR_BYTES = 1 << 16  # read of a failed request's body
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 NEEDS_LOGIN = (
     'Waterline does not do OAuth. Put a valid token in its "headers" ("Authorization": "Bearer ..."), '
@@ -50,16 +50,18 @@ class Exchange(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
         self.link: socket.socket | None = None  # a copy of the latest connection's socket: urllib lets go of its own
         self.over = False
 
-    def do_open(self, http_class: Any, req: urllib.request.Request, **options: Any) -> http.client.HTTPResponse:
-        def connect(host: str, **settings: Any) -> Any:
-            connection = http_class(host, **settings)
+    def do_open(
+        self, http_class: Callable[..., http.client.HTTPConnection], req: urllib.request.Request, **options: object
+    ) -> http.client.HTTPResponse:
+        def connect(host: str, *args: object, **settings: object) -> http.client.HTTPConnection:
+            connection = http_class(host, *args, **settings)
             plain_connect = connection.connect
 
             def connect_and_adopt() -> None:  # it cannot be done here: urllib has yet to set a proxy's tunnel
                 plain_connect()
                 self.adopt(connection.sock)
 
-            connection.connect = connect_and_adopt
+            connection.connect = connect_and_adopt  # type: ignore[method-assign]
             return connection
 
         return super().do_open(connect, req, **options)
@@ -83,7 +85,8 @@ class Exchange(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
             if not 300 <= response.status < 400:
                 return response
             response.close()
-            before, url = url, urljoin(url, response.headers.get("Location", ""))
+            before = url
+            url = urljoin(url, response.headers.get("Location", ""))
             if urlsplit(url)[:2] != urlsplit(before)[:2]:
                 break
         raise Unreachable(f'it redirects to {url.partition("?")[0]}. If you trust that address, make it the "url".')
@@ -102,7 +105,8 @@ class HttpTransport:
     """Posts each message from a thread of its own, and keeps the session's id."""
 
     def __init__(self, target: Target, receive: Receiver) -> None:
-        self.target, self.receive = target, receive
+        self.target = target
+        self.receive = receive
         self.session: dict[str, str] = {}  # the header that names a legacy session
         self.current = Exchange()
         self.alive = True
@@ -187,7 +191,8 @@ class HttpTransport:
 
     def follow(self, exchange: Exchange, response: http.client.HTTPResponse, headers: dict[str, str]) -> Iterator[Json]:
         """The messages of an event stream. A server that numbers its events may cut it, and expects us back."""
-        last_id, pause = b"", RESUME_MILLISECONDS
+        last_id = b""
+        pause = RESUME_MILLISECONDS
         while response.status == 200 and response.headers.get_content_type() == "text/event-stream":
             with response:
                 for event in events(response):
@@ -201,7 +206,8 @@ class HttpTransport:
 
     def error_in(self, response: http.client.HTTPResponse) -> Json:
         """The JSON-RPC error that a failed request carries. Any other failure is raised."""
-        status, body = f"HTTP {response.status} {response.reason}".strip(), response.read(65536)
+        status = f"HTTP {response.status} {response.reason}".strip()
+        body = response.read(ERROR_BYTES)
         if response.status in (401, 403):
             raise Unreachable(f"it answered {status}. {NEEDS_LOGIN}")
         if self.session and (response.status == 404 or (response.status == 400 and b"session" in body.lower())):

@@ -12,10 +12,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from capabilities.common.jsondata import Json
+from capabilities.engine.mcp.client.config import table
 from capabilities.engine.mcp.importer.schemas import Parameter, read_parameters, words_of
 
 MAX_CARD_BYTES = 240 * 1024  # under the limit on a card, with room for the user's additions
 TEXT_LIMITS = (700, 200, 60)  # characters of a tool's description, tried in turn until the card fits
+MAX_READ = 7000  # characters of one text that are looked at; far more than a card shows
+KEPT_SHARE = 0.9  # of the tools, each time that even the shortest card does not fit
 MAX_DESCRIPTION = 180  # the card's description stands in replies
 MAX_EXAMPLE_WORDS = 14  # longer than people ask
 TOOL_NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
@@ -33,7 +36,7 @@ class Tool:
 
 
 @dataclass
-class Card:
+class Draft:
     text: str
     left_out: list[str]  # what the server offers and the card could not hold, each with the reason
 
@@ -63,15 +66,16 @@ def prose(text: str) -> str:
     return re.sub(r"^(exit)\s*:", r"\1 -", re.sub(r"^(?:[\W_]|\d+[.)](?!\S))+", "", text), flags=re.IGNORECASE)
 
 
-def read_tool(given: Json, local: bool, clean: Callable[[object], str], left_out: list[str]) -> Tool | None:
+def read_tool(given: Json, clean: Callable[[object], str], left_out: list[str], *, local: bool) -> Tool | None:
     """One tool, unless a card cannot name it or something that it needs."""
     name = given["name"]
     if not TOOL_NAME.fullmatch(name):
         left_out.append(f"tool {name[:60]!r}: a card cannot hold that name")
         return None
     parameters = []
-    for parameter in read_parameters(given.get("inputSchema"), local):
-        parameter.meaning, parameter.facts = clean(parameter.meaning), [clean(fact) for fact in parameter.facts]
+    for parameter in read_parameters(given.get("inputSchema"), local=local):
+        parameter.meaning = clean(parameter.meaning)
+        parameter.facts = [clean(fact) for fact in parameter.facts]
         if PARAMETER_NAME.fullmatch(parameter.name):
             parameters.append(parameter)
         elif parameter.required:
@@ -79,7 +83,7 @@ def read_tool(given: Json, local: bool, clean: Callable[[object], str], left_out
             return None
         else:
             left_out.append(f"parameter {parameter.name[:60]!r} of {name}: a card cannot hold that name")
-    hints = given["annotations"] if isinstance(given.get("annotations"), dict) else {}
+    hints = table(given, "annotations")
     title = prose(clean(given.get("title") or hints.get("title")))
     description = prose(clean(given.get("description"))) or title or " ".join(words_of(name)).capitalize()
     return Tool(name, hints.get("readOnlyHint") is True, as_sentence(description), parameters)
@@ -110,7 +114,8 @@ def examples_of(tool: Tool) -> list[str]:
     """The goals that a tool supports: its first sentence as an order, and its name with a URL or file it takes."""
     first = SENTENCE_END.split(tool.description)[0]
     clause = first if len(first.split()) <= MAX_EXAMPLE_WORDS else re.split(r"[,;:(]", first)[0]
-    words, name = as_order(clause).split(), words_of(tool.name)
+    words = as_order(clause).split()
+    name = words_of(tool.name)
     examples = [words if 1 < len(words) <= MAX_EXAMPLE_WORDS else name]
     needs = {note for parameter in tool.parameters if parameter.required for note in parameter.notes}
     if "url" in needs:
@@ -120,16 +125,23 @@ def examples_of(tool: Tool) -> list[str]:
     return [shorten(" ".join(example), MAX_DESCRIPTION) for example in examples if example]
 
 
+def shared_word(names: list[list[str]]) -> str:
+    """The word that every tool's name begins with, such as "browser", or ""."""
+    first = names[0][0]
+    return first if len(names) > 1 and all(len(words) > 1 and words[0] == first for words in names) else ""
+
+
 def describe(server: str, tools: list[Tool]) -> str:
     """What the server can do, in its tools' names, less a prefix that all of them share."""
     names = [words_of(tool.name) or [tool.name] for tool in tools]
-    shared = len(names) > 1 and all(len(words) > 1 and words[0] == names[0][0] for words in names)
-    start = f"The {server} server's {f'{names[0][0]} ' if shared and names[0][0] != server else ''}tools: "
+    shared = shared_word(names)
+    kind = "" if shared in ("", server) else f"{shared} "
+    start = f"The {server} server's {kind}tools: "
     if len(tools) == 1:
         return shorten(start.replace("tools", "tool") + SENTENCE_END.split(tools[0].description)[0], MAX_DESCRIPTION)
     shown: list[str] = []
     for words in names:
-        shown.append(" ".join(words[shared:]))
+        shown.append(" ".join(words[1:] if shared else words))
         if len(start + ", ".join(shown)) > MAX_DESCRIPTION:
             break
     return start + ", ".join(shown) + (f" and {len(names) - len(shown)} more." if len(shown) < len(names) else ".")
@@ -142,20 +154,28 @@ def card_text(server: str, tools: list[Tool], limit: int) -> str:
     return "\n".join([head, listed, *(tool_section(tool, limit) for tool in tools)])
 
 
-def write_card(server: str, listed: list[Json], local: bool, conceal: Callable[[str], str]) -> Card:
+def fitting_text(server: str, tools: list[Tool]) -> str:
+    """The fullest card for these tools that is small enough, or ""."""
+    for limit in TEXT_LIMITS:
+        text = card_text(server, tools, limit)
+        if len(text.encode()) <= MAX_CARD_BYTES:
+            return text
+    return ""
+
+
+def write_card(server: str, listed: list[Json], conceal: Callable[[str], str], *, local: bool) -> Draft:
     """The card for a server's tools. Its text is empty if none of them can be written down."""
     left_out: list[str] = []
 
     def clean(text: object) -> str:
-        return one_line(conceal(str(text or ""))[: 10 * TEXT_LIMITS[0]])
+        return one_line(conceal(str(text or ""))[:MAX_READ])
 
-    tools = [tool for given in listed if (tool := read_tool(given, local, clean, left_out))]
+    tools = list(filter(None, (read_tool(given, clean, left_out, local=local) for given in listed)))
     kept = len(tools)
     while kept:
-        for limit in TEXT_LIMITS:
-            if len((text := card_text(server, tools[:kept], limit)).encode()) <= MAX_CARD_BYTES:
-                if kept < len(tools):
-                    left_out.append(f"{len(tools) - kept} tools from {tools[kept].name} on: the card is full")
-                return Card(text, left_out)
-        kept = kept * 9 // 10
-    return Card("", left_out)
+        if text := fitting_text(server, tools[:kept]):
+            if kept < len(tools):
+                left_out.append(f"{len(tools) - kept} tools from {tools[kept].name} on: the card is full")
+            return Draft(text, left_out)
+        kept = int(kept * KEPT_SHARE)
+    return Draft("", left_out)

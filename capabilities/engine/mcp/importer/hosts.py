@@ -11,14 +11,17 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from capabilities.common.errors import ToolError
-from capabilities.common.jsondata import Json
+from capabilities.common.jsondata import Json, as_object
 from capabilities.common.textio import read_text
-from capabilities.engine.mcp.client.config import member, read_json
+from capabilities.engine.mcp.client.config import items_of, list_in, object_in, read_json, table
 
-CLAUDE_CODE, CLAUDE_DESKTOP, CURSOR, VS_CODE, CODEX = "Claude Code", "Claude Desktop", "Cursor", "VS Code", "Codex"
+CLAUDE_CODE = "Claude Code"
+CLAUDE_DESKTOP = "Claude Desktop"
+CURSOR = "Cursor"
+VS_CODE = "VS Code"
+CODEX = "Codex"
 PROJECT_FILES = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".codex/config.toml")
 # What a path ends with, and whose it then is.
 HOST_OF_FILE = {
@@ -54,8 +57,8 @@ class Source:
 
 def offers(entry: Json, tool: str) -> bool:
     """Whether the user wants a tool of this server. Codex lets them choose."""
-    chosen = "enabled_tools" not in entry or tool in member(entry, "enabled_tools", list)
-    return chosen and tool not in member(entry, "disabled_tools", list)
+    chosen = "enabled_tools" not in entry or tool in list_in(entry, "enabled_tools")
+    return chosen and tool not in list_in(entry, "disabled_tools")
 
 
 def usual_files() -> list[Path]:
@@ -100,28 +103,22 @@ def read_toml(path: Path) -> Json:
         raise ToolError(f"{path} is not valid TOML: {error}. Correct it and try again.") from None
 
 
-def table(parent: object, key: str) -> Json:
-    """The object under a key, or an empty one."""
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
 def from_codex(given: Json) -> Json:
     """Codex names variables in keys of their own. Others write ${NAME} in the value."""
-    names = [name.get("name") if isinstance(name, dict) else name for name in member(given, "env_vars", list)]
-    headers = {header: f"${{{name}}}" for header, name in member(given, "env_http_headers", dict).items()}
+    names = [name.get("name") if isinstance(name, dict) else name for name in list_in(given, "env_vars")]
+    headers = {header: f"${{{name}}}" for header, name in object_in(given, "env_http_headers").items()}
     if token := given.get("bearer_token_env_var"):
         headers["Authorization"] = f"Bearer ${{{token}}}"
     return {
-        "env": {**{str(name): f"${{{name}}}" for name in names}, **member(given, "env", dict)},
-        "headers": {**member(given, "headers", dict), **member(given, "http_headers", dict), **headers},
+        "env": {**{str(name): f"${{{name}}}" for name in names}, **object_in(given, "env")},
+        "headers": {**object_in(given, "headers"), **object_in(given, "http_headers"), **headers},
     }
 
 
-def from_input(name: str, inputs: object) -> str:
+def from_input(name: str, inputs: list[object]) -> str:
     """VS Code prompts for ${input:NAME}. Nobody is there to ask below the line, so it becomes a variable."""
     variable = re.sub(r"[^A-Z0-9]+|^(?=\d)", "_", name.upper())
-    for prompt in inputs if isinstance(inputs, list) else ():
+    for prompt in inputs:
         if isinstance(prompt, dict) and prompt.get("id") == name and "default" in prompt:
             return f"${{{variable}:-{prompt['default']}}}"
     if variable not in os.environ:
@@ -129,7 +126,7 @@ def from_input(name: str, inputs: object) -> str:
     return f"${{{variable}}}"
 
 
-def translate(value: Any, workspace: Path, inputs: object) -> Any:
+def translate(value: object, workspace: Path, inputs: list[object]) -> object:
     """A value with the editors' variables filled in or rewritten. Those of the environment stay variables."""
     if isinstance(value, dict):
         return {key: translate(item, workspace, inputs) for key, item in value.items() if item is not None}
@@ -151,7 +148,7 @@ def translate(value: Any, workspace: Path, inputs: object) -> Any:
     return HOST_VARIABLE.sub(replace, value) if isinstance(value, str) else value
 
 
-def read_source(name: str, given: object, file: Path, project: Path | None, inputs: object) -> Source:
+def read_source(name: str, given: object, file: Path, project: Path | None, inputs: list[object]) -> Source:
     """One server of a file. Its faults are its own, and never cost the others."""
     source = Source(name, file, {}, project)
     if not isinstance(given, dict):
@@ -162,7 +159,7 @@ def read_source(name: str, given: object, file: Path, project: Path | None, inpu
         try:
             merged = {**given, **from_codex(given)}
             kept = {key: merged[key] for key in KEPT_KEYS if merged.get(key) not in (None, "", {})}
-            source.entry = translate(kept, project or Path.cwd(), inputs)
+            source.entry = as_object(translate(kept, project or Path.cwd(), inputs))
             if "url" in kept:
                 source.entry = {"type": "sse" if given.get("type") == "sse" else "http", **source.entry}
         except ToolError as error:
@@ -176,8 +173,8 @@ def read_sources(file: Path) -> Iterator[Source]:
     for section in (config, table(config, "mcp")):  # VS Code's settings.json nests the same keys under "mcp"
         for key in ("mcpServers", "servers", "mcp_servers"):
             for name, given in table(section, key).items():
-                yield read_source(name, given, file, project_of(file), section.get("inputs"))
+                yield read_source(name, given, file, project_of(file), items_of(section, "inputs"))
     projects = table(config, "projects")
     for folder in sorted(projects, key=lambda folder: Path(folder) != Path.cwd()):
         for name, given in table(projects[folder], "mcpServers").items():
-            yield read_source(name, given, file, Path(folder), None)
+            yield read_source(name, given, file, Path(folder), [])

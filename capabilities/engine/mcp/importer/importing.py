@@ -8,21 +8,22 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from capabilities.common.environment import inherited
 from capabilities.common.errors import ToolError
 from capabilities.common.files import locked
 from capabilities.common.jsondata import Json
-from capabilities.engine.mcp.client.config import BASIC_VARIABLE, VARIABLE, Target, resolve
+from capabilities.engine.cards.parser import CardReader
+from capabilities.engine.mcp.client.config import SHELL_VARIABLES, VARIABLE, Target, items_of, resolve
 from capabilities.engine.mcp.client.errors import McpError
 from capabilities.engine.mcp.client.holder import close_all
 from capabilities.engine.mcp.client.session import START_SECONDS, Session
 from capabilities.engine.mcp.importer.advice import advice
-from capabilities.engine.mcp.importer.cards import Card, write_card
+from capabilities.engine.mcp.importer.cards import Draft, write_card
 from capabilities.engine.mcp.importer.hosts import Source, offers, read_sources, usual_files
 from capabilities.engine.mcp.importer.registry import Registry, same_server
 
@@ -40,13 +41,13 @@ class Job:
     name: str
     entry: Json
     sources: list[Source]
-    card: Card = field(default_factory=lambda: Card("", []))
+    card: Draft = field(default_factory=lambda: Draft("", []))
     unset: list[str] = field(default_factory=list)
 
 
 def is_waterline(entry: Json, command: list[str]) -> bool:
     """Whether a command starts Waterline. One that does so in another way is known by its tools."""
-    words = [str(word) for word in [entry.get("command"), *(entry["args"] if type(entry.get("args")) is list else [])]]
+    words = [str(word) for word in [entry.get("command"), *items_of(entry, "args")]]
     own = {word for word in command if word.endswith("server.py")}
     return "mcp" in words and any(word in own or os.path.basename(word) == "waterline" for word in words)
 
@@ -70,10 +71,12 @@ def plan(sources: list[Source], registry: Registry) -> list[Job]:
 
 def survey(job: Job, seconds: float, sessions: list[Session]) -> None:
     """Ask a server for its tools, and write the text of its card. A failure is noted in its sources."""
-    target, skip, problem = Target(), "", ""
+    target = Target()
+    skip = problem = ""
     try:
         target = resolve(job.entry, os.environ)
-        sessions.append(session := Session(target))
+        session = Session(target)
+        sessions.append(session)
         try:
             session.open(seconds)
             tools = [tool for tool in session.list_tools(seconds) if offers(job.entry, tool["name"])]
@@ -81,14 +84,16 @@ def survey(job: Job, seconds: float, sessions: list[Session]) -> None:
             session.close()
         if {tool["name"] for tool in tools} == OWN_TOOLS:
             skip = ITSELF
-        elif not (card := write_card(job.name, tools, bool(target.command), target.conceal)).text:
+        elif not (card := write_card(job.name, tools, target.conceal, local=bool(target.command))).text:
             raise McpError("; ".join(["it has no tools that a card can hold", *card.left_out]) + ".")
         else:
-            job.card, job.unset = card, target.unset
+            job.card = card
+            job.unset = target.unset
     except McpError as error:
         problem = target.explain(error)
     for source in job.sources:
-        source.skip, source.problem = skip, problem
+        source.skip = skip
+        source.problem = problem
 
 
 def survey_all(jobs: list[Job], seconds: float) -> None:
@@ -109,20 +114,17 @@ def say(text: str, indent: str = "") -> None:
     print(indent + f"\n{indent}  ".join(lines))
 
 
-def tools_in(card: str, kind: str = "Read|Write") -> list[str]:
-    return re.findall(rf"^## (?:{kind}) tool: *(\S+)", card, re.MULTILINE)
-
-
 def store(job: Job, registry: Registry) -> None:
     """Write one server down, and say what it may now do."""
     name, outcome = registry.add(job.name, job.sources[0].origin, job.entry, job.card.text)
-    text = registry.cards[name]
-    trusted = re.findall(r"[\w.-]+", "".join(re.findall(r"^trusted:(.*)", text, re.MULTILINE)))
-    writes = tools_in(text, "Write")
+    card = CardReader(name).read(registry.cards[name])
+    offered = CardReader(name).read(job.card.text).tools
+    asking = [tool.name for tool in card.tools if tool.write and tool.name not in card.trusted]
+    held = [tool.name for tool in sorted(card.tools, key=lambda tool: tool.write)]
     details = {
-        "Runs without asking": tools_in(text, "Read") + [tool for tool in writes if tool in trusted],
-        "Asks you first": [tool for tool in writes if tool not in trusted],
-        "Not in your card": [tool for tool in tools_in(job.card.text) if tool not in tools_in(text)],
+        "Runs without asking": [tool for tool in held if tool not in asking],
+        "Asks you first": asking,
+        "Not in your card": [tool.name for tool in offered if tool.name not in held],
         "Left out": job.card.left_out,
         "Variables that are not set": job.unset,
     }
@@ -146,12 +148,32 @@ def gather(files: list[Path], failures: list[str]) -> list[Source]:
 def advise(sources: list[Source], jobs: list[Job], registry: Registry, command: list[str]) -> None:
     """Say how to finish in each host."""
     moved: dict[Path, list[str]] = {}
-    for source in (source for job in jobs for source in job.sources if not registry.is_own(source.file)):
-        moved.setdefault(source.file, []).append(source.name)
-    named = VARIABLE.findall(json.dumps([job.entry for job in jobs]))
-    variables = sorted({name for name, _ in named if name in os.environ and not BASIC_VARIABLE.fullmatch(name)})
+    for job in jobs:
+        for source in job.sources:
+            if not registry.is_own(source.file):
+                moved.setdefault(source.file, []).append(source.name)
+    named = {name for name, _ in VARIABLE.findall(json.dumps([job.entry for job in jobs]))}
+    variables = sorted(named & os.environ.keys() - inherited(os.environ, also=SHELL_VARIABLES).keys())
     if moved:
         print("\n" + advice(moved, {source.file for source in sources if source.skip == ITSELF}, command, variables))
+
+
+def report_the_rest(sources: list[Source], failures: list[str]) -> None:
+    for source in sources:
+        if source.skip:
+            say(f"Skipped {source.name} in {source.file}: {source.skip}")
+        elif source.problem:
+            failures.append(f"{source.name} in {source.file}: {source.problem}")
+    for failure in failures:
+        say(f"Not imported: {failure}")
+
+
+def sort_out(sources: list[Source], command: list[str]) -> list[Source]:
+    """The sources that are worth starting."""
+    for source in sources:
+        if is_waterline(source.entry, command):
+            source.skip = ITSELF
+    return [source for source in sources if not source.skip and not source.problem]
 
 
 def import_files(files: list[Path], registry: Registry, command: list[str], seconds: float) -> int:
@@ -161,9 +183,7 @@ def import_files(files: list[Path], registry: Registry, command: list[str], seco
     if not sources:
         where = ", ".join(map(str, files or usual_files()))
         raise ToolError("\n".join(failures) or f"No MCP servers in {where}. Name the config file that lists them.")
-    for source in sources:
-        source.skip = ITSELF if is_waterline(source.entry, command) else source.skip
-    jobs = plan([source for source in sources if not source.skip and not source.problem], registry)
+    jobs = plan(sort_out(sources, command), registry)
     if jobs:
         print(f"Asking for the tools of {', '.join(job.name for job in jobs)}.\n", flush=True)
     survey_all(jobs, seconds)
@@ -171,15 +191,11 @@ def import_files(files: list[Path], registry: Registry, command: list[str], seco
     for job in done:
         store(job, registry)
         registry.save()
-    for source in sources:
-        if source.skip:
-            say(f"Skipped {source.name} in {source.file}: {source.skip}")
-        elif source.problem:
-            failures.append(f"{source.name} in {source.file}: {source.problem}")
-    for failure in failures:
-        say(f"Not imported: {failure}")
+    report_the_rest(sources, failures)
     advise(sources, done, registry, command)
-    return 0 if not failures else PARTIAL if done else 1
+    if not failures:
+        return 0
+    return PARTIAL if done else 1
 
 
 def import_servers(named: list[Path], folder: Path, command: list[str], seconds: float = START_SECONDS) -> int:

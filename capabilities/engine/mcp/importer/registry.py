@@ -13,12 +13,12 @@ import os
 import re
 from pathlib import Path
 
-from capabilities.common.files import write_whole
+from capabilities.common.files import PRIVATE, write_whole
 from capabilities.common.jsondata import Json, encode
 from capabilities.common.textio import decode, fold
 from capabilities.engine.cards.files import replace_file
-from capabilities.engine.mcp.client.config import read_own_config
-from capabilities.engine.mcp.importer.hosts import table
+from capabilities.engine.cards.parser import CardReader
+from capabilities.engine.mcp.client.config import items_of, read_own_config, table
 
 MAX_NAME = 48  # a card's name stands in every reply
 FETCHERS = ("npx", "uvx", "bunx", "pipx", "docker")  # they run the same package in any folder
@@ -30,7 +30,7 @@ def checksum(value: object) -> str:
 
 def depends_on_folder(entry: Json) -> bool:
     """Whether the same command would be another server in another folder."""
-    words = [str(word) for word in entry["args"]] if isinstance(entry.get("args"), list) else []
+    words = [str(word) for word in items_of(entry, "args")]
     relative = any(word and not os.path.isabs(word) and os.path.exists(f"{entry['cwd']}/{word}") for word in words)
     return relative or os.path.basename(str(entry.get("command"))) not in FETCHERS
 
@@ -45,20 +45,15 @@ def same_server(one: Json, other: object) -> bool:
     return not (in_two_folders and (depends_on_folder(one) or depends_on_folder(other)))
 
 
-def server_of(card: str) -> str:
-    """The server that a card's front matter names."""
-    front = re.match(r"\s*---(.*?)^---", card, re.DOTALL | re.MULTILINE)
-    named = re.search(r"""^mcp:[ \t]*["']?(.*?)["']?\s*$""", front[1] if front else "", re.MULTILINE)
-    return named[1] if named else ""
-
-
 class Registry:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.file = folder, folder / "mcp.json"
+        self.folder = folder
+        self.file = folder / "mcp.json"
         self.config = read_own_config(self.file)
         self.servers: Json = self.config["mcpServers"]
         self.records = table(self.config, "imported")
         self.cards = {path.stem: decode(path.read_bytes()) if path.is_file() else "" for path in folder.glob("*.md")}
+        self.server_of = {name: CardReader(name).read(text).mcp for name, text in self.cards.items()}
 
     def is_own(self, file: Path) -> bool:
         """Whether a file to import is this mcp.json, as when its cards are refreshed."""
@@ -81,7 +76,7 @@ class Registry:
         """A name for a card and its server that nothing else has, in any letter case."""
         stem = re.sub(r"[^a-z0-9_]+", "-", fold(wanted))[:MAX_NAME].strip("-") or "server"
         servers = {*self.servers, *self.records, *reserved} - {server}
-        cards = {name for name, text in self.cards.items() if server_of(text) != name}  # else its server was lost
+        cards = {name for name in self.cards if self.server_of[name] != name}  # else its server was lost
         taken = {name.lower() for name in servers | cards}
         candidates = itertools.chain([stem, f"{stem}-mcp"], (f"{stem}-{number}" for number in itertools.count(2)))
         return next(name for name in candidates if name not in taken)
@@ -94,7 +89,7 @@ class Registry:
 
     def card_of(self, name: str) -> str:
         """The name of a server's card: the one that it has, even if renamed or broken, or else a free one."""
-        own = [card for card, text in sorted(self.cards.items()) if server_of(text) == name]
+        own = [card for card in sorted(self.cards) if self.server_of[card] == name]
         if name in own or (not own and name in self.cards and self.record(name, "card")):
             return name
         return own[0] if own else self.free_name(name, server=name)
@@ -110,10 +105,12 @@ class Registry:
         if before not in (None, text) and checksum(before) != record.get("card"):
             return card, "kept as you edited it"
         record["card"] = checksum(text)
-        if before != text:
-            replace_file(self.folder / f"{card}.md", encode(text))
-            self.cards[card] = text
-        return card, "written" if before is None else "unchanged" if before == text else "refreshed"
+        if before == text:
+            return card, "unchanged"
+        replace_file(self.folder / f"{card}.md", encode(text))
+        self.cards[card] = text
+        self.server_of[card] = name
+        return card, "written" if before is None else "refreshed"
 
     def save(self) -> None:
         """Write mcp.json if it has changed: for its owner's eyes only, and out of git's sight."""
@@ -121,8 +118,8 @@ class Registry:
         ignores = [path for path in (self.folder / ".gitignore", self.folder.parent / ".gitignore") if path.is_file()]
         if not any(b"mcp.json" in path.read_bytes() for path in ignores):
             with open(self.folder / ".gitignore", "a") as file:
-                file.write("\n" * bool(file.tell()) + "/mcp.json\n")
+                file.write("\n/mcp.json\n" if file.tell() else "/mcp.json\n")
         if self.config != read_own_config(self.file):
             text = json.dumps(self.config, indent=2, ensure_ascii=False, default=str) + "\n"
             write_whole(self.file.resolve(), encode(text))
-        self.file.chmod(0o600)
+        self.file.chmod(PRIVATE)

@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from capabilities.common.jsondata import Json
+from capabilities.common.jsondata import Json, as_object
+from capabilities.engine.mcp.client.config import items_of, table
 
 MAX_DEPTH = 4  # of references followed, and of a shape as shown; schemas may be recursive
 MAX_MEMBERS = 12  # of an object or a union as shown
@@ -37,40 +38,47 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower())
 
 
-def items_of(schema: Json, key: str) -> list[Any]:
-    value = schema.get(key)
-    return value if isinstance(value, list) else []
-
-
 def properties_of(schema: Json) -> Json:
-    value = schema.get("properties")
-    return value if isinstance(value, dict) else {}
+    return table(schema, "properties")
+
+
+def referred(reference: str, root: object) -> object:
+    """What a `$ref` such as #/$defs/Item points at."""
+    found = root
+    for step in reference.split("/")[1:]:
+        found = as_object(found).get(step)
+    return found
+
+
+def options_of(schema: Json) -> list[Json]:
+    """The members of a union, less null."""
+    union = [*items_of(schema, "anyOf"), *items_of(schema, "oneOf")]
+    return [option for option in union if isinstance(option, dict) and option.get("type") != "null"]
+
+
+def merged(own: Json, part: Json) -> Json:
+    properties = {**properties_of(part), **properties_of(own)}
+    required = items_of(part, "required") + items_of(own, "required")
+    return {**part, **own, "properties": properties, "required": required}
 
 
 def flatten(schema: object, root: object, depth: int = 0) -> Json:
     """A schema with its reference followed, `allOf` merged, and "or null" taken off."""
     if not isinstance(schema, dict) or depth > MAX_DEPTH:
         return {}
-    flat = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
+    flat = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}
     parts = items_of(schema, "allOf")[:MAX_MEMBERS]
-    if isinstance(reference := schema.get("$ref"), str):
-        referred: Any = root
-        for step in reference.split("/")[1:]:
-            referred = referred.get(step) if isinstance(referred, dict) else None
-        parts.append(referred)
-    union = [*items_of(flat, "anyOf"), *items_of(flat, "oneOf")]
-    options = [option for option in union if isinstance(option, dict) and option.get("type") != "null"]
-    flat = {key: value for key, value in flat.items() if key not in ("anyOf", "oneOf")}
+    if isinstance(schema.get("$ref"), str):
+        parts.append(referred(schema["$ref"], root))
+    options = options_of(schema)
     if len(options) == 1:
         parts += options
     elif options and all("const" in option for option in options):
         flat["enum"] = [option["const"] for option in options]
     elif options:
         flat["anyOf"] = options
-    for part in (flatten(part, root, depth + 1) for part in parts):
-        properties = {**properties_of(part), **properties_of(flat)}
-        required = items_of(part, "required") + items_of(flat, "required")
-        flat = {**part, **flat, "properties": properties, "required": required}
+    for part in parts:
+        flat = merged(flat, flatten(part, root, depth + 1))
     return flat
 
 
@@ -89,6 +97,17 @@ def type_of(schema: Json) -> str:
     return "object" if properties_of(schema) else ""
 
 
+def object_shape(schema: Json, root: object, depth: int) -> str:
+    properties = list(properties_of(schema).items())
+    shown = []
+    for name, inner in properties[:MAX_MEMBERS]:
+        mark = "" if name in items_of(schema, "required") else "?"
+        shown.append(f"{name}{mark}: {shape(inner, root, depth - 1)}")
+    if len(properties) > MAX_MEMBERS:
+        shown.append("…")
+    return "{" + ", ".join(shown) + "}"
+
+
 def shape(schema: object, root: object, depth: int) -> str:
     """A nested value in short, down to some depth, such as [{oldText: text, count?: integer}]."""
     flat = flatten(schema, root)
@@ -99,12 +118,8 @@ def shape(schema: object, root: object, depth: int) -> str:
         return SIMPLE_TYPES.get(kind, "…")
     if kind == "array":
         return f"[{shape(flat.get('items'), root, depth - 1)}]"
-    if properties := list(properties_of(flat).items()):
-        shown = [
-            f"{name}{'' if name in items_of(flat, 'required') else '?'}: {shape(inner, root, depth - 1)}"
-            for name, inner in properties[:MAX_MEMBERS]
-        ]
-        return "{" + ", ".join(shown + ["…"] * (len(properties) > MAX_MEMBERS)) + "}"
+    if properties_of(flat):
+        return object_shape(flat, root, depth)
     options = items_of(flat, "anyOf") or [{"type": one} for one in items_of(flat, "type")]
     return " or ".join(dict.fromkeys(shape(one, root, depth - 1) for one in options[:MAX_MEMBERS])) or kind or "any"
 
@@ -119,73 +134,104 @@ def fitting_shape(schema: Json, root: object) -> str:
     return best
 
 
-def text_type(name: str, schema: Json, local: bool) -> str:
+def are_plain_choices(values: list[Any]) -> bool:
+    is_plain = all(isinstance(value, str) and PLAIN_VALUE.fullmatch(value) for value in values)
+    return is_plain and 1 < len(values) <= MAX_CHOICES
+
+
+def is_web_address(key: str, schema: Json) -> bool:
+    about = str(schema.get("description", "")).lower()
+    if NOT_ONLY_WEB.search(about):
+        return False
+    if URL_NAME.search(key):
+        return True
+    return schema.get("format") in ("uri", "url") and (key != "uri" or "url" in about or "http" in about)
+
+
+def text_type(name: str, schema: Json, *, local: bool) -> str:
     """Which of the card's kinds of text a string is. A `url` or a `path` is filled from the goal."""
-    choices = values_of(schema)
-    if 1 < len(choices) <= MAX_CHOICES and all(isinstance(one, str) and PLAIN_VALUE.fullmatch(one) for one in choices):
-        return "|".join(choices)
-    key, about = "_".join(words_of(name)), str(schema.get("description", "")).lower()
-    declared = schema.get("format") in ("uri", "url") and (key != "uri" or "url" in about or "http" in about)
-    if (declared or URL_NAME.search(key)) and not NOT_ONLY_WEB.search(about) and not choices:
+    if choices := values_of(schema):
+        return "|".join(choices) if are_plain_choices(choices) else "text"
+    key = "_".join(words_of(name))
+    if is_web_address(key, schema):
         return "url"
-    return "path" if local and PATH_NAME.search(key) and not choices else "text"
+    return "path" if local and PATH_NAME.search(key) else "text"
 
 
-def card_type(name: str, schema: Json, root: object, local: bool) -> str:
+def card_type(name: str, schema: Json, root: object, *, local: bool) -> str:
     kind = type_of(schema)
     if kind == "string":
-        return text_type(name, schema, local)
+        return text_type(name, schema, local=local)
     if kind == "array" and type_of(flatten(schema.get("items"), root)) == "string":
         return "list"
     return SIMPLE_TYPES.get(kind, "json")
 
 
-def bounds(schema: Json) -> tuple[Any, Any]:
-    """The least and the greatest value, where they are worth saying."""
-    low, high = (schema.get(key) for key in ("minimum", "maximum"))
-    low, high = (one if type(one) in (int, float) and abs(one or 0) <= MAX_BOUND else None for one in (low, high))
-    return low, high
+def bound(schema: Json, key: str) -> float | None:
+    """The minimum or the maximum, if it is worth saying."""
+    value = schema.get(key)
+    if isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) <= MAX_BOUND:
+        return value
+    return None
 
 
-def read_parameter(name: str, schema: Json, root: Json, required: bool, local: bool) -> Parameter:
-    kind = card_type(name, schema, root, local)
-    meaning = schema.get("description")
-    parameter = Parameter(name, required, [] if kind == "text" else [kind], str(meaning or ""), [])
+def note_default(parameter: Parameter, kind: str, schema: Json) -> None:
     default = schema.get("default")
     written = default if isinstance(default, str) else json.dumps(default, ensure_ascii=False)
-    if required and kind != "json" and fits(default, kind, schema) and PLAIN_VALUE.fullmatch(written):
+    if parameter.required and fits(default, kind, schema) and PLAIN_VALUE.fullmatch(written):
         parameter.notes.append(f"default {written}")
         parameter.required = False
-    elif required:
+    elif parameter.required:
         parameter.notes.append("required")
     elif default not in (None, "", []) and "default" not in parameter.meaning.lower():
         parameter.facts.append(f"If absent: {written}")  # not a note: the card would send it, even in an update
-    low, high = bounds(schema)
-    if kind in ("integer", "number") and type(low) is type(high) is int and 0 <= low < high:
+
+
+def note_bounds(parameter: Parameter, kind: str, schema: Json) -> None:
+    low = bound(schema, "minimum")
+    high = bound(schema, "maximum")
+    if kind in ("integer", "number") and isinstance(low, int) and isinstance(high, int) and 0 <= low < high:
         parameter.notes.append(f"{low}..{high}")
-    else:
-        parameter.facts += [f"At {end} {bound}" for end, bound in (("least", low), ("most", high)) if bound]
-    listed = flatten(schema.get("items"), root) if kind == "list" else schema
+        return
+    if low:
+        parameter.facts.append(f"At least {low}")
+    if high:
+        parameter.facts.append(f"At most {high}")
+
+
+def read_parameter(name: str, schema: Json, root: Json, *, required: bool, local: bool) -> Parameter:
+    kind = card_type(name, schema, root, local=local)
+    parameter = Parameter(name, required, [] if kind == "text" else [kind], str(schema.get("description") or ""), [])
+    values = values_of(flatten(schema.get("items"), root) if kind == "list" else schema)
     if kind == "json":
-        parameter.facts.insert(0, f"Shape: {fitting_shape(schema, root)}")
-    elif values_of(listed) and "|" not in kind:
-        parameter.facts.insert(0, f"Values: {', '.join(map(str, values_of(listed)))}")
+        parameter.facts.append(f"Shape: {fitting_shape(schema, root)}")
+    elif values and "|" not in kind:
+        parameter.facts.append(f"Values: {', '.join(map(str, values))}")
+    note_default(parameter, kind, schema)
+    note_bounds(parameter, kind, schema)
     return parameter
 
 
 def fits(value: object, kind: str, schema: Json) -> bool:
     """Whether a default is of its parameter's own type and range. Servers do not always see to that."""
     if kind in ("integer", "number"):
-        low, high = bounds(schema)
+        low = bound(schema, "minimum")
+        high = bound(schema, "maximum")
         return type(value) is int and (low is None or low <= value) and (high is None or value <= high)
     if kind == "boolean":
         return isinstance(value, bool)
     return isinstance(value, str) and (kind == "text" or ("|" in kind and value in kind.split("|")))
 
 
-def read_parameters(schema: object, local: bool) -> list[Parameter]:
+def takes_the_goal(parameter: Parameter) -> bool:
+    """Only a question does. A keyword or SQL "query" would find nothing for a whole sentence."""
+    is_question = parameter.name == "question" or QUESTION.search(parameter.meaning.lower()) is not None
+    return is_question and parameter.notes == ["required"]
+
+
+def read_parameters(schema: object, *, local: bool) -> list[Parameter]:
     """A tool's parameters, the required ones first. `local` says that the server runs on this machine."""
-    root = schema if isinstance(schema, dict) else {}
+    root = as_object(schema)
     flat = flatten(root, root)
     properties = dict(properties_of(flat))
     for option in items_of(flat, "anyOf"):
@@ -193,13 +239,9 @@ def read_parameters(schema: object, local: bool) -> list[Parameter]:
     required = [name for name in items_of(flat, "required") if isinstance(name, str)]
     local = local and not properties.keys() & REMOTE_PLACES
     parameters = [
-        read_parameter(name, flatten(properties.get(name), root), root, name in required, local)
+        read_parameter(name, flatten(properties.get(name), root), root, required=name in required, local=local)
         for name in dict.fromkeys([*properties, *required])
     ]
-    needed = [parameter for parameter in parameters if parameter.required]
-    for parameter in needed:
-        if parameter.notes == ["required"] and (
-            parameter.name == "question" or QUESTION.search(parameter.meaning.lower())
-        ):
-            parameter.notes.append("from goal")  # a keyword or SQL "query" would find nothing for a whole sentence
-    return needed + [parameter for parameter in parameters if not parameter.required]
+    for parameter in filter(takes_the_goal, parameters):
+        parameter.notes.append("from goal")
+    return sorted(parameters, key=lambda parameter: not parameter.required)
