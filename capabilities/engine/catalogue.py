@@ -18,6 +18,7 @@ from capabilities.engine.cards.listing import CardEntry, card_entry
 from capabilities.engine.cards.loading import read_card
 from capabilities.engine.cards.model import Card
 from capabilities.engine.digest import Route
+from capabilities.engine.routing.index import Index
 from capabilities.engine.routing.router import Router, Thresholds
 
 Stamp = tuple[int, int, int]
@@ -40,12 +41,11 @@ class Catalogue:
 
     def __init__(self, folder: Path, roots: Sequence[Path], thresholds: Thresholds) -> None:
         self.folder = folder
-        self.roots = roots
-        self.thresholds = thresholds
         self.lock = threading.RLock()
         self.stamps: dict[str, Stamp] | None = None  # None until the first reading
         self.known: dict[str, Card] = {}  # replaced, never changed, so that a reader needs no lock
-        self.index: Router | None = None
+        self.latest = Router(Index(), roots, thresholds)
+        self.is_indexed = False  # whether that router has the known cards
 
     def refresh(self) -> list[str]:
         """Read the cards that changed on disk, and name them. The first reading is no change."""
@@ -56,7 +56,7 @@ class Catalogue:
             if changed:
                 cards = self.known | {name: read_card(self.folder, name) for name in changed if name in stamps}
                 self.known = {name: cards[name] for name in sorted(stamps)}
-                self.index = None
+                self.is_indexed = False
             self.stamps = stamps
             return [] if before is None else changed
 
@@ -66,15 +66,18 @@ class Catalogue:
         return self.known
 
     def router(self) -> Router:
+        """Goals that come during an update wait for that one, and make no other."""
         with self.lock:
-            if self.index is None:
-                self.index = Router(self.cards().values(), self.roots, self.thresholds)
-            return self.index
+            cards = self.cards()
+            if not self.is_indexed:
+                self.latest = self.latest.of(cards.values())
+                self.is_indexed = True
+            return self.latest
 
     def router_with(self, card: Card) -> Router:
         """The router as it would be with an unsaved card. A draft counts as live, so that its author can try it."""
         cards = self.cards() | {card.name: replace(card, draft=False)}
-        return Router(cards.values(), self.roots, self.thresholds)
+        return self.router().of(cards.values())
 
     def route(self, goal: str) -> Route:
         return self.router().route(goal)

@@ -1,4 +1,4 @@
-"""Routing on the public sets, clean and with noise; on the shipped cards; and its speed at 500 cards."""
+"""Routing on the public sets, clean and with noise; on the shipped cards; its speed, and the cost of an edit."""
 
 import argparse
 import json
@@ -8,10 +8,12 @@ import string
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
+from capabilities.engine.cards.loading import card_of
 from capabilities.engine.cards.shipped import follow_shipped
 from capabilities.engine.catalogue import Catalogue
 from capabilities.engine.routing.router import Thresholds
@@ -125,10 +127,49 @@ def report_speed(sets):
     print(f"500 cards: written, read and indexed in {built:.2f} s; a route takes {p50:.2f} ms (p99 {p99:.2f} ms)")
 
 
+def milliseconds(work):
+    """Of processor time, in all threads."""
+    started = time.process_time()
+    work()
+    return 1000 * (time.process_time() - started)
+
+
+def edit_costs(catalogue, goals, rng):
+    """What it takes from an edit of one card to the replies: for one goal, for eight at once, and in the editor."""
+    name = rng.choice(sorted(catalogue.cards()))
+
+    def edit_and_route(count):
+        (catalogue.folder / f"{name}.md").write_text(card_text(rng.sample(goals, 10)))
+        assert catalogue.refresh() == [name]
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(catalogue.route, rng.sample(goals, count)))
+
+    def try_unsaved():
+        card = card_of(catalogue.folder, name, card_text(rng.sample(goals, 10)).encode())
+        catalogue.router_with(card).route(rng.choice(goals))
+
+    return milliseconds(lambda: edit_and_route(1)), milliseconds(lambda: edit_and_route(8)), milliseconds(try_unsaved)
+
+
+def report_edits(sets):
+    pool = [examples for data in sets.values() for examples in data["cards"].values()]
+    goals = [query["goal"] for data in sets.values() for query in data["queries"][:500]]
+    rng = random.Random(1)
+    print("| cards | first index | an edit, then one goal | then eight at once | ratio | an unsaved card |")
+    print("|---|---|---|---|---|---|")
+    for count in (500, 2000):
+        with tempfile.TemporaryDirectory() as folder:
+            catalogue = open_catalogue(folder, {f"card{n}": pool[n % len(pool)] for n in range(count)})
+            catalogue.refresh()
+            first = milliseconds(catalogue.router)
+            one, eight, unsaved = map(statistics.median, zip(*(edit_costs(catalogue, goals, rng) for _ in range(21))))
+        print(f"| {count:,} | {first:,.0f} ms | {one:.0f} ms | {eight:.0f} ms | {eight / one:.1f} | {unsaved:.0f} ms |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds routing/")
-    parser.add_argument("--only", choices=["sets", "shipped", "speed"])
+    parser.add_argument("--only", choices=["sets", "shipped", "speed", "edits"])
     parser.add_argument("--misses", action="store_true", help="list the goals that the shipped cards get wrong")
     options = parser.parse_args()
     sets = {name: json.loads((options.data / f"routing/{name}-dev.json").read_bytes()) for name in (*SETS, "shipped")}
@@ -139,6 +180,8 @@ def main():
         report_shipped(shipped, options.misses)
     if options.only in (None, "speed"):
         report_speed(sets)
+    if options.only in (None, "edits"):
+        report_edits(sets)
 
 
 if __name__ == "__main__":

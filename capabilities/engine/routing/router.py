@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from capabilities.common.tokens import clip
 from capabilities.engine.cards.model import Card
 from capabilities.engine.digest import Match, Route, Verdict
 from capabilities.engine.routing.choice import rank_tools
-from capabilities.engine.routing.features import COMMON, Vector, blend, features, slips, stem, unit, words_of
+from capabilities.engine.routing.features import COMMON, Vector, features, slips, stem, unit, words_of
+from capabilities.engine.routing.index import Document, Index
 from capabilities.engine.routing.mentions import Mention, find_mentions, narrowness
 
 MAX_MATCHES = 3
 DESCRIPTION_TOKENS = 50  # of a card, in a match
-TOOL_SENTENCE_TOKENS = 40  # of a tool's description, in the index
-WRITTEN_TOOL_GAIN = 0.7  # a card that a person wrote has examples, which say more than its tools' sentences
-MIN_COLLECTION = 400  # sentences; among fewer, every word would seem common
-RARITY_POWER = 1.5
 UNKNOWN_RARITY = 1.5  # above that of any known feature
 UNKNOWN_COMMON_RARITY = 0.5
 MAX_SQUARED_LENGTH = 15  # of a goal, so that an added clause costs little
@@ -36,7 +30,7 @@ MIN_RESPELLED_LETTERS = 4
 OPENING_WORDS = 3
 SAME_OPENING_GAIN = 1.5
 OTHER_OPENING_GAIN = 0.5
-NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b(?![./_]\w)")
+NAME = r"(?<=[\w,] )[A-Z][a-z]+\b(?![./_]\w)"
 
 
 @dataclass(frozen=True)
@@ -44,29 +38,6 @@ class Thresholds:
     min_score: float = 0.18  # the least score that routes
     margin: float = 0.05  # the least lead over the runner-up, as a share of the top score
     veto: float = 0.25  # the likeness to a `Not for` line that vetoes a card
-
-
-@dataclass(frozen=True)
-class CardIndex:
-    documents: list[Vector]  # one for its examples and, undiluted, one for each tool
-    words: list[str]
-    features: list[str]  # each once for every sentence that has it
-
-
-INDEXES: WeakKeyDictionary[Card, CardIndex] = WeakKeyDictionary()  # so that one edit does not reread every card
-
-
-def index_card(card: Card) -> CardIndex:
-    tool_texts = [words_of(f"{tool.words} {clip(tool.first_sentence, TOOL_SENTENCE_TOKENS)}") for tool in card.tools]
-    example_texts = [words_of(text) for text in (card.name, *card.examples)]
-    tools = [features(words) for words in tool_texts]
-    examples = [features(words) for words in example_texts]
-    gain = 1 if card.mcp else WRITTEN_TOOL_GAIN
-    return CardIndex(
-        documents=[blend(examples), *(unit(tool, gain) for tool in tools)],
-        words=list(itertools.chain(*tool_texts, *example_texts, *map(words_of, card.not_for))),
-        features=list(itertools.chain(*tools, *examples)),
-    )
 
 
 def best_first(scores: dict[str, float]) -> list[str]:
@@ -87,44 +58,19 @@ def identifiers_in(goal: str) -> set[str]:
 
 
 class Router:
-    """An index of the live cards, replaced whenever one changes."""
+    """Never changed once made. When a card changes, `of` makes the next router from this one."""
 
-    def __init__(self, cards: Iterable[Card], roots: Sequence[Path], thresholds: Thresholds) -> None:
-        self.cards = {card.name: card for card in cards if not card.refusal}
+    def __init__(self, index: Index, roots: Sequence[Path], thresholds: Thresholds) -> None:
+        self.index = index
+        self.cards = {name: entry.card for name, entry in index.entries.items()}
         self.roots = roots
         self.thresholds = thresholds
-        self.owners: list[str] = []  # the card of each document
-        self.postings: dict[str, dict[int, float]] = defaultdict(dict)
-        self.named: dict[str, set[str]] = defaultdict(set)  # the cards that have this name, or a tool of it
-        self.uses: Counter[str] = Counter()  # of each word
-        self.in_sentences: Counter[str] = Counter()  # how many have each feature
-        self.in_cards: Counter[str] = Counter()
-        for card in self.cards.values():
-            self.add(card)
-        self.rarity = self.rarities()
-        self.spellings = {slip: word for word, _ in reversed(self.uses.most_common()) for slip in slips(word)}
 
-    def add(self, card: Card) -> None:
-        if card not in INDEXES:
-            INDEXES[card] = index_card(card)
-        index = INDEXES[card]
-        for number, document in enumerate(index.documents, len(self.owners)):
-            for key, value in document.items():
-                self.postings[key][number] = value
-        self.owners += [card.name] * len(index.documents)
-        for name in (card.name, *(tool.name for tool in card.tools)):
-            self.named[name].add(card.name)
-        self.uses.update(index.words)
-        self.in_sentences.update(index.features)
-        self.in_cards.update(set(index.features))
+    def of(self, cards: Iterable[Card]) -> Router:
+        return Router(self.index.of(cards), self.roots, self.thresholds)
 
-    def rarities(self) -> Vector:
-        size = max(MIN_COLLECTION, sum(len(card.examples) for card in self.cards.values()))
-        rarity = {}
-        for key, count in self.in_sentences.items():
-            spread = math.sqrt(count * self.in_cards[key])
-            rarity[key] = math.log(1 + size / spread, 1 + size) ** RARITY_POWER
-        return rarity
+    def knows(self, key: str) -> bool:
+        return key in self.index.in_sentences
 
     def route(self, goal: str) -> Route:
         mentions = [mention for mention in find_mentions(goal, self.roots) if mention.sure]
@@ -138,15 +84,16 @@ class Router:
 
     def respell(self, word: str) -> str:
         """An unknown word's likeliest known neighbour, if it has one."""
+        uses = self.index.uses
         is_mask = word[0] == "x"
-        if len(word) < MIN_RESPELLED_LETTERS or is_mask or word in self.uses or stem(word) in self.rarity:
+        if len(word) < MIN_RESPELLED_LETTERS or is_mask or word in uses or self.knows(stem(word)):
             return word
-        near = [self.spellings[slip] for slip in slips(word) if slip in self.spellings]
-        return max(near, key=self.uses.__getitem__, default=word)
+        near = [known for slip in slips(word) for known in sorted(self.index.spellings.get(slip, ()))]
+        return max(near, key=uses.__getitem__, default=word)
 
     def telling_words(self, text: str) -> list[str]:
         """Unknown capitalised words inside a sentence are names, and are dropped unless they are all that it says."""
-        nameless = words_of(NAME.sub(lambda name: name[0] if stem(name[0].lower()) in self.rarity else "", text))
+        nameless = words_of(re.sub(NAME, lambda name: name[0] if self.knows(stem(name[0].lower())) else "", text))
         return words_of(text) if COMMON.issuperset(map(stem, nameless)) else nameless
 
     def weigh(self, text: str) -> Vector:
@@ -154,28 +101,30 @@ class Router:
         weights = {}
         for key, weight in features(map(self.respell, self.telling_words(text))).items():
             unknown = UNKNOWN_COMMON_RARITY if key in COMMON else UNKNOWN_RARITY
-            weights[key] = weight * self.rarity.get(key, unknown)
+            weights[key] = weight * (self.index.rarity(key) or unknown)
         return weights
 
     def length(self, weights: Vector) -> float:
         """What a goal's products are divided by."""
         length: float = min(sum(value * value for value in weights.values()), MAX_SQUARED_LENGTH) ** LENGTH_POWER or 1
         topics = [key for key in weights if "*" in key]
-        if topics and not any(key in self.rarity for key in topics):
+        if topics and not any(map(self.knows, topics)):
             return length * NO_TOPIC_DIVISOR
         return length
 
     def score(self, goal: str, weights: Vector, mentions: list[Mention]) -> dict[str, float]:
-        sums = [0.0] * len(self.owners)
+        sums: dict[Document, float] = defaultdict(float)
         for key, weight in weights.items():
-            for document, value in self.postings.get(key, {}).items():
+            for document, value in self.index.postings.get(key, {}).items():
                 sums[document] += weight * value
         length = self.length(weights)
-        scores = {name: total / length for name, total in sorted(zip(self.owners, sums))}  # each card's best
+        scores = dict.fromkeys(self.cards, 0.0)
+        for document, total in sums.items():
+            scores[document.card] = max(scores[document.card], total / length)
         if mentions:
             for card in self.cards.values():
                 scores[card.name] += self.lift(card, scores[card.name], mentions)
-        for name in {name for word in identifiers_in(goal) for name in self.named.get(word, ())}:
+        for name in {name for word in identifiers_in(goal) for name in self.index.named.get(word, ())}:
             scores[name] += NAMED_BONUS
         return scores
 
