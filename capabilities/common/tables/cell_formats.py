@@ -10,9 +10,11 @@ UNIT = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|
 WHOLE = r"(?:0|[1-9][0-9]{0,17})"  # with a leading zero or more digits than 64 bits hold, it is a code
 GAPS = " \u00a0\u202f\u2009'’"  # between thousands, in any country
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-DAY, MONTH = r"(?P<day>0?[1-9]|[12][0-9]|3[01])", r"(?P<month>0?[1-9]|1[0-2])"
+DAY = r"(?P<day>0?[1-9]|[12][0-9]|3[01])"
+MONTH = r"(?P<month>0?[1-9]|1[0-2])"
 MONTH_NAME = rf"(?P<month>(?i:{'|'.join(MONTHS)}))(?i:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-YEAR, FULL_YEAR = r"(?P<year>(?:[12][0-9])?[0-9]{2})", r"(?P<year>[12][0-9]{3})"
+YEAR = r"(?P<year>(?:[12][0-9])?[0-9]{2})"
+FULL_YEAR = r"(?P<year>[12][0-9]{3})"
 TIME = r"(?:,? (?P<hour>[012]?[0-9])(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)\s?(?P<half>[AaPp][Mm])?)?"
 CENTURY_PIVOT = 69  # as in POSIX: the year 68 is 2068, and 69 is 1969
 
@@ -42,9 +44,31 @@ def number_format(point: str, mark: str) -> Format:
             return number
         number = re.sub(UNIT, "", number).strip()
         is_negative = number.startswith(("-", "(")) or number.endswith("-")
-        return "-" * is_negative + "".join(number.strip("-+()").split())
+        magnitude = "".join(number.strip("-+()").split())
+        return f"-{magnitude}" if is_negative else magnitude
 
     return Format("real", re.compile(f"{WHOLE}[{point}][0-9]+|{pattern}"), convert, plain)  # the commonest form first
+
+
+def full_year(written: str) -> int:
+    year = int(written)
+    if year > 99:
+        return year
+    return year + (1900 if year >= CENTURY_PIVOT else 2000)
+
+
+def month_number(written: str) -> int:
+    return int(written) if written.isdigit() else MONTHS.index(written.lower()) + 1
+
+
+def iso_date(parts: re.Match[str]) -> str:
+    date = f"{full_year(parts['year'])}-{month_number(parts['month']):02}-{int(parts['day']):02}"
+    if not parts["hour"]:
+        return date
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+    return f"{date} {hour:02}{parts['rest']}"
 
 
 def date_format(pattern: str) -> Format:
@@ -54,15 +78,7 @@ def date_format(pattern: str) -> Format:
     def convert(cell: str) -> str:
         parts = compiled.fullmatch(cell)
         assert parts
-        year, month = int(parts["year"]), parts["month"].lower()
-        year += 0 if year > 99 else 1900 if year >= CENTURY_PIVOT else 2000
-        date = f"{year}-{MONTHS.index(month) + 1 if month in MONTHS else int(month):02}-{int(parts['day']):02}"
-        if not parts["hour"]:
-            return date
-        hour = int(parts["hour"])
-        if parts["half"]:
-            hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
-        return f"{date} {hour:02}{parts['rest']}"
+        return iso_date(parts)
 
     return Format("date", compiled, convert)
 

@@ -86,20 +86,24 @@ def figures(row: Row) -> list[bool]:
     return [bool(FIGURE.fullmatch(cell.strip())) for cell in row]
 
 
+def is_title(row: Row, below: list[Row], usual: int, *, has_figures: bool) -> bool:
+    """Whether a row is a lone cell, or a row such as `Exported,2026-01-05`, above a header of the usual width."""
+    cells = len(filled(row))
+    if cells == 1 and extent(row) < max(usual, 2):
+        return any(len(filled(other)) > 1 for other in below)
+    if extent(row) >= usual and not cells == 1 < usual - 1:
+        return False
+    has_header_below = any(len(filled(other)) >= usual and not any(figures(other)) for other in below)
+    return has_header_below and (has_figures or any(figures(row)) or cells < usual - 1 or ":" in row[0])
+
+
 def count_titles(rows: list[Row]) -> int:
-    """How many rows stand above the header: lone cells, and rows such as `Exported,2026-01-05` over a wider header."""
+    """How many rows stand above the header."""
     usual = statistics.median_low(map(extent, rows[len(rows) // 2 :]))
     has_figures = any(figures(rows[-1]))  # then a full row without any can only be the header
     for place, row in enumerate(rows[:MAX_TITLE_ROWS]):
         below = rows[place + 1 : place + MAX_TITLE_ROWS]
-        if len(filled(row)) == 1 and extent(row) < max(usual, 2):
-            is_title = any(len(filled(other)) > 1 for other in below)
-        elif extent(row) < usual or len(filled(row)) == 1 < usual - 1:
-            is_title = any(len(filled(other)) >= usual and not any(figures(other)) for other in below)
-            is_title &= has_figures or any(figures(row)) or len(filled(row)) < usual - 1 or ":" in row[0]
-        else:
-            is_title = False
-        if not is_title:
+        if not is_title(row, below, usual, has_figures=has_figures):
             return place
     return 0
 
@@ -142,9 +146,11 @@ class Delimited:
         if self.sample and is_data(self.first_row, self.sample[0]):
             self.notes.append("The first row looks like data, so the columns are numbered.")
             self.sample.insert(0, self.first_row)
-            self.first_row, names = [], [""] * len(names)
+            self.first_row = []
+            names = [""] * len(names)
         elif self.sample and is_units(self.sample[0], self.sample[1:]):
-            self.notes.append(f"Left out the units under the header: {quote_row(self.sample.pop(0))}.")
+            units = self.sample.pop(0)
+            self.notes.append(f"Left out the units under the header: {quote_row(units)}.")
         self.header = names + [""] * (max(map(extent, self.sample), default=0) - len(names))
         if len(self.header) > len(names):
             longest = quote_row(max(self.sample, key=extent))
@@ -157,8 +163,12 @@ class Delimited:
             try:
                 head = list(itertools.islice(lines, SAMPLE_LINES))
                 declared = re.fullmatch(r'"?sep=([^\w"\r\n])"?\s*', head[0], re.IGNORECASE) if head else None
-                self.separator = declared[1] if declared else choose_separator(head)
-                yield from self.check_quotes(itertools.chain(head[bool(declared) :], lines))
+                if declared:
+                    self.separator = declared[1]
+                    del head[0]
+                else:
+                    self.separator = choose_separator(head)
+                yield from self.check_quotes(itertools.chain(head, lines))
             except csv.Error as error:
                 raise ToolError(f"{self.path} is not a readable table ({error}). Look for an unclosed quote.") from None
 
@@ -173,7 +183,8 @@ class Delimited:
             raise ToolError(f"{self.path} has a quote that never closes, in the row {quote_row(last)}. Close it.")
 
     def __iter__(self) -> Iterator[Row]:
-        width, repeats = len(self.header), 0
+        width = len(self.header)
+        repeats = 0
         for row in itertools.chain(self.sample, self.rows):
             if row == self.first_row and width > 1:
                 repeats += 1

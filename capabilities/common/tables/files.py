@@ -19,6 +19,7 @@ TOTAL_LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe)?|totale|tota
 MAX_FOOTER_ROWS = 5
 MAX_OUTSIDE_CHARACTERS = 300  # of the JSON values that belong to no row
 HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and SQLite refuses it
+NEXT_VALUE = re.compile(r"\S")
 DECODER = json.JSONDecoder(strict=False)  # which lets tabs and line breaks stand in strings
 
 Keys = tuple[str, ...]  # the way to a nested field
@@ -26,7 +27,8 @@ Keys = tuple[str, ...]  # the way to a nested field
 
 def load_delimited(path: str) -> Table:
     """A CSV or TSV file. A closing total or remark is no row: it would be counted and summed with the others."""
-    file, table = Delimited(path), Table(MAIN)
+    file = Delimited(path)
+    table = Table(MAIN)
     for name in file.header:
         table.add_column(name)
     rows = iter(file)
@@ -114,8 +116,8 @@ def read_values(path: str) -> Iterator[Any]:
 
 def split_values(text: str, path: str, lines_before: int) -> Iterator[Any]:
     """The JSON values that follow one another in a text."""
-    position, next_value = 0, re.compile(r"\S")
-    while start := next_value.search(text, position):
+    position = 0
+    while start := NEXT_VALUE.search(text, position):
         try:
             value, position = DECODER.raw_decode(text, start.start())
         except ValueError as error:
@@ -126,7 +128,7 @@ def split_values(text: str, path: str, lines_before: int) -> Iterator[Any]:
         yield value
 
 
-def document_tables(document: Any) -> list[Table]:
+def document_tables(document: object) -> list[Table]:
     """The tables of one JSON document."""
     outside: dict[str, str] = {}
     found = sorted(find_records(document, "", outside), key=lambda pair: -len(pair[1]))
@@ -143,7 +145,7 @@ def document_tables(document: Any) -> list[Table]:
     return tables
 
 
-def find_records(value: Any, key: str, outside: dict[str, str]) -> Iterator[tuple[str, list[Any]]]:
+def find_records(value: object, key: str, outside: dict[str, str]) -> Iterator[tuple[str, list[Any]]]:
     """Each list of records in a document, with its dotted key. All other values go into `outside`."""
     if records := as_records(value):
         yield key, records
@@ -154,16 +156,29 @@ def find_records(value: Any, key: str, outside: dict[str, str]) -> Iterator[tupl
         outside[key] = cell_text(value)
 
 
-def as_records(value: Any) -> list[Any] | None:
-    """A value's rows, if it is a list of objects or of lists, like objects under their ids, or lists of one length."""
+def as_records(value: object) -> list[Any] | None:
+    """A value's rows, if it has any."""
     if isinstance(value, list) and value:
-        if all(isinstance(item, list) for item in value):
-            header, *rows = value
-            is_named = all(isinstance(name, str) for name in header) and all(len(row) <= len(header) for row in rows)
-            return [dict(zip(unique_names(header, "column"), row)) for row in rows] if is_named and rows else value
-        return value if any(isinstance(item, dict) for item in value) else None
-    if not isinstance(value, dict) or len(value) < 2:
-        return None
+        return list_records(value)
+    if isinstance(value, dict) and len(value) > 1:
+        return object_records(value)
+    return None
+
+
+def list_records(items: list[Any]) -> list[Any] | None:
+    """The rows of a list of objects, or of a list of lists whose first may be a header."""
+    if not all(isinstance(item, list) for item in items):
+        return items if any(isinstance(item, dict) for item in items) else None
+    header, *rows = items
+    is_named = all(isinstance(name, str) for name in header) and all(len(row) <= len(header) for row in rows)
+    if not is_named or not rows:
+        return items
+    names = unique_names(header, "column")
+    return [dict(zip(names, row)) for row in rows]
+
+
+def object_records(value: dict[str, Any]) -> list[Any] | None:
+    """The rows of like objects under their ids, or of lists of one length under their names."""
     items = list(value.values())
     if all(isinstance(item, dict) and item.keys() & items[0].keys() for item in items):
         return [{"_key" if "key" in item else "key": key, **item} for key, item in value.items()]
@@ -174,7 +189,8 @@ def as_records(value: Any) -> list[Any] | None:
 
 def tabulate(name: str, records: Iterable[Any]) -> Table:
     """Records as a table, with a column for every field that any of them has."""
-    table, objects = Table(name), map(as_object, records)
+    table = Table(name)
+    objects = map(as_object, records)
     paths: dict[Keys, Column] = {}
     while batch := list(itertools.islice(objects, BATCH_ROWS)):
         cells = dict(flatten(batch, ()))
@@ -186,7 +202,7 @@ def tabulate(name: str, records: Iterable[Any]) -> Table:
     return table
 
 
-def as_object(record: Any) -> dict[str, Any]:
+def as_object(record: object) -> dict[str, Any]:
     """A record whose values have names."""
     if isinstance(record, list):
         return {f"column{place}": value for place, value in enumerate(record, 1)}
@@ -210,9 +226,11 @@ def flatten(objects: list[dict[str, Any]], path: Keys) -> Iterator[tuple[Keys, l
         yield (*path, key), values
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A JSON value as a cell. True and false are 1 and 0, as in SQL, and a list stays JSON."""
     if isinstance(value, (int, float)):
         return str(value + 0)
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return HALF_CHARACTER.sub("?", text)

@@ -48,7 +48,7 @@ class Median:
         if isinstance(value, (int, float)):
             self.values.append(value)
 
-    def finalize(self) -> Any:
+    def finalize(self) -> float | None:
         return statistics.median(self.values) if self.values else None
 
 
@@ -92,7 +92,8 @@ def authorize(action: int, subject: str | None, *_: str | None) -> int:
 
 def insert_rows(connection: sqlite3.Connection, table: Table) -> None:
     """Insert many rows with each statement, which is faster than one by one."""
-    width, rows = len(table.columns) or 1, table.rows(for_sql=True)
+    width = len(table.columns) or 1
+    rows = table.rows(for_sql=True)
     marks = f"({','.join('?' * width)})"
     while group := list(itertools.islice(rows, MAX_COLUMNS // width)):
         insert = f"INSERT INTO {quote(table.name)} VALUES {','.join([marks] * len(group))}"
@@ -135,7 +136,7 @@ class Database:
                 self.describe(name)
         if len(self.columns) == 1 and "data" not in map(str.lower, self.columns):
             connection.execute(f"CREATE TEMP VIEW data AS SELECT * FROM {quote(*self.columns)}")
-        connection.create_aggregate("median", 1, Median)
+        connection.create_aggregate("median", 1, Median)  # type: ignore[arg-type]  # the stubs allow only int
         connection.create_function("regexp", 2, regexp)
         connection.create_function("regexp_extract", 2, regexp_extract)
 

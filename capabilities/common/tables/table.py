@@ -26,6 +26,7 @@ MAX_COLUMNS = 999  # the most values that every version of SQLite takes in one s
 MAX_STRAYS = 5  # how many different words, such as "pending", a column of numbers or dates may hold
 MAX_STRAY_SHARE = 0.34  # and in what share of its cells
 MAX_ODD_CELLS = 50  # with more different misfits than this, a column is plainly text and needs no note
+POINTED = (REAL, DECIMAL_POINT)
 JOINT = "\0"
 DIGITS_AND_MARKS = dict.fromkeys(map(ord, "0123456789.,- " + JOINT))
 BLANKS = frozenset(
@@ -95,11 +96,12 @@ class Column:
             return None
         return frozenset(strays)
 
-    def values(self, batch: str, for_sql: bool) -> Sequence[str | None]:
+    def values(self, batch: str, *, for_sql: bool) -> Sequence[str | None]:
         """A batch with plain numbers and ISO dates. For SQL, what is blank or stray is None."""
         convert = self.format.convert
         if self.format.marks and not self.strays and is_bare(batch):
-            batch, convert = batch.translate(self.format.marks), None  # the usual case, and all at once
+            batch = batch.translate(self.format.marks)  # the usual case, and all at once
+            convert = None
         cells = batch.split(JOINT)
         absent = {""} if self.format is TEXT else BLANKS | self.strays
         changes: dict[str, str | None] = {cell: convert(cell) for cell in set(cells) - absent} if convert else {}
@@ -131,23 +133,25 @@ class Table:
             column.add(cells)
         self.sizes.append(size)
 
-    def rows(self, for_sql: bool = False) -> Iterator[tuple[str | None, ...]]:
+    def rows(self, *, for_sql: bool = False) -> Iterator[tuple[str | None, ...]]:
         """Every row, in the file's order."""
         batches = zip(*(column.batches for column in self.columns))
         return itertools.chain.from_iterable(
-            zip(*(column.values(cells, for_sql) for column, cells in zip(self.columns, batch))) for batch in batches
+            zip(*(column.values(cells, for_sql=for_sql) for column, cells in zip(self.columns, batch)))
+            for batch in batches
         )
 
-    def finish(self, decimal_comma: bool | None) -> None:
+    def finish(self, *, decimal_comma: bool | None) -> None:
         """Name and type the columns. `decimal_comma` is what 1,234 means if no cell tells; None rules that out."""
         for column, name in zip(self.columns, unique_names([column.name for column in self.columns], "column")):
             column.name = name
             for candidate in FORMATS:
                 if (strays := column.strays_in(candidate, len(self))) is not None:
-                    column.format, column.strays = candidate, strays
+                    column.format = candidate
+                    column.strays = strays
                     break
         if decimal_comma is not None:
-            self.settle_numbers(decimal_comma)
+            self.settle_numbers(decimal_comma=decimal_comma)
         self.settle_dates()
         for column in self.columns:
             self.find_unit(column)
@@ -156,16 +160,18 @@ class Table:
     def fits(self, column: Column, candidate: Format) -> bool:
         return column.strays_in(candidate, len(self)) is not None
 
-    def settle_numbers(self, decimal_comma: bool) -> None:
+    def settle_numbers(self, *, decimal_comma: bool) -> None:
         """Read columns that could have either decimal mark, like 1.234, as the file's other columns are written."""
-        pointed = [column for column in self.columns if column.format in (REAL, DECIMAL_POINT)]
-        marked = [column for column in pointed if column.marked_number()]
+        marked = [column for column in self.columns if column.format in POINTED and column.marked_number()]
         doubtful = [column for column in marked if self.fits(column, DECIMAL_COMMA)]
-        has_points, has_commas = len(marked) > len(doubtful), any(c.format is DECIMAL_COMMA for c in self.columns)
+        has_points = len(marked) > len(doubtful)
+        has_commas = any(column.format is DECIMAL_COMMA for column in self.columns)
+        is_guess = has_points == has_commas
+        takes_comma = decimal_comma if is_guess else has_commas
         for column in doubtful:
-            if has_commas if has_points != has_commas else decimal_comma:
+            if takes_comma:
                 column.format = DECIMAL_COMMA
-            if has_points == has_commas and column.format.convert:
+            if is_guess and column.format.convert:
                 cell = column.marked_number()
                 self.notes.append(f'In {column.name}, "{cell}" is read as {column.format.convert(cell)}.')
 
