@@ -226,7 +226,7 @@ def test_sql_can_only_read(query, database, sql):
 def test_a_wrong_column_lists_the_right_ones(query, wrong):
     done = query("order,unit price,amount\n1,2,3\n", f"SELECT sum({wrong}) FROM data")
     assert done.returncode == 1
-    assert 'data("order", "unit price", amount). Did you mean amount?' in done.stderr
+    assert 'no such column: amont. Did you mean amount? Use data("order", "unit price", amount).' in done.stderr
 
 
 def test_results_have_no_binary_noise_and_median_exists(query):

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from capabilities.common.tables.cell_formats import REAL
 from capabilities.common.tables.loading import is_database, load_tables
+from capabilities.common.tables.names import unique_names
 from capabilities.common.tables.sql import Database, quote, shown, spell
-from capabilities.common.tables.table import BATCH_ROWS, unique_names
 from script import run, warn
 
 MAX_PLAIN_COLUMNS = 12  # in wider rows one cannot count off the cells, so each value stands beside its name
@@ -39,12 +39,13 @@ def print_rows(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
             fields = (f"{key}:{json_value(value)}" for key, value in zip(keys, row) if value not in ("", None))
             print("{" + ",".join(fields) + "}")
         return
-    lines: list[str] = []
-    writer, remaining = csv.writer(SimpleNamespace(write=lines.append)), itertools.chain([names], rows)
-    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
-        writer.writerows(batch)
-        print("\n".join([line[:-2].replace("\r", "").replace("\n", "\\n") for line in lines]))
-        lines.clear()
+    writer = csv.writer(SimpleNamespace(write=print_line))
+    writer.writerow(names)
+    writer.writerows(rows)
+
+
+def print_line(line: str) -> None:
+    sys.stdout.write(line[:-2].replace("\r", "").replace("\n", "\\n") + "\n")
 
 
 def json_value(value: object) -> str:
@@ -76,18 +77,19 @@ def list_database(database: Database) -> Iterator[Listing]:
         yield Listing(name, types, size, (list(map(shown, row)) for row in rows))
 
 
-def print_result(database: Database, sql: str, notes: list[str]) -> None:
+def print_result(database: Database, sql: str) -> None:
     """Print a query's rows. An empty result prints nothing, which the server reports as `not_found`."""
+    notes = database.notes + database.remarks(sql)
     result = database.query(sql)
-    names, first = next(result), next(result, None)
+    names = next(result)
+    first = next(result, None)
     for note in notes:
         warn(note)
     if first is None:
         print("The query gave no rows.", file=sys.stdout if notes else sys.stderr)
-    else:
-        print_rows(
-            unique_names(list(names), "column"), (list(map(shown, row)) for row in itertools.chain([first], result))
-        )
+        return
+    rows = (list(map(shown, row)) for row in itertools.chain([first], result))
+    print_rows(unique_names(list(names), "column"), rows)
 
 
 def main() -> None:
@@ -99,16 +101,15 @@ def main() -> None:
     path, sql = arguments.path, arguments.sql.strip()
     if is_database(path):
         database = Database.of_file(path)
-        notes = database.notes
         if sql:
-            print_result(database, sql, notes)
+            print_result(database, sql)
         else:
-            print_listings(list(list_database(database)), notes)
+            print_listings(list(list_database(database)), database.notes)
         return
     tables = load_tables(path)
     notes = [note for table in tables for note in table.notes]
     if sql:
-        print_result(Database.of_tables(tables), sql, notes)
+        print_result(Database.of_tables(tables), sql)
     else:
         print_listings(
             [Listing(t.name, {c.name: c.type for c in t.columns}, len(t), t.rows()) for t in tables],

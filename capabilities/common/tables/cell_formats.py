@@ -16,6 +16,8 @@ MONTH_NAME = rf"(?P<month>(?i:{'|'.join(MONTHS)}))(?i:uary|ruary|ch|il|e|y|ust|t
 YEAR = r"(?P<year>(?:[12][0-9])?[0-9]{2})"
 FULL_YEAR = r"(?P<year>[12][0-9]{3})"
 TIME = r"(?:,? (?P<hour>[012]?[0-9])(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)\s?(?P<half>[AaPp][Mm])?)?"
+PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")  # as SQLite reads one
+AFFINITIES = {"integer": "INTEGER", "real": "REAL", "boolean": "INTEGER"}
 CENTURY_PIVOT = 69  # as in POSIX: the year 68 is 2068, and 69 is 1969
 
 
@@ -25,6 +27,10 @@ class Format:
     pattern: re.Pattern[str]
     convert: Callable[[str], str] | None = None  # to plain digits or an ISO date; None if it is so already
     marks: dict[int, str | None] | None = None  # the translation that converts a number with no unit or brackets
+
+    @property
+    def affinity(self) -> str:
+        return AFFINITIES.get(self.type, "TEXT")
 
 
 def number_format(point: str, mark: str) -> Format:

@@ -11,10 +11,10 @@ from typing import Any
 
 from capabilities.common.errors import ToolError
 from capabilities.common.tables.delimited import CHUNK_CHARACTERS, Delimited, Row, filled, quote_row
-from capabilities.common.tables.table import BATCH_ROWS, Column, Table, check_width, unique_names
+from capabilities.common.tables.names import MAIN, unique_names
+from capabilities.common.tables.table import BATCH_ROWS, Column, Table, check_width
 from capabilities.common.textio import open_text
 
-MAIN = "data"  # the name of a file's table
 TOTAL_LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe)?|totale|totaal|合计|合計", re.IGNORECASE)
 MAX_FOOTER_ROWS = 5
 MAX_OUTSIDE_CHARACTERS = 300  # of the JSON values that belong to no row

@@ -20,6 +20,8 @@ from capabilities.common.tables.cell_formats import (
     UNIT,
     Format,
 )
+from capabilities.common.tables.conversions import Conversion
+from capabilities.common.tables.names import unique_names
 
 BATCH_ROWS = 2000  # work is done a batch of one column at a time, so that the loops run in C
 MAX_COLUMNS = 999  # the most values that every version of SQLite takes in one statement
@@ -41,6 +43,7 @@ class Column:
     format: Format = TEXT
     strays: frozenset[str] = frozenset()  # words that stand where a number or a date should
     unit: str = ""
+    conversion: Conversion | None = None
 
     @property
     def type(self) -> str:
@@ -117,6 +120,7 @@ class Table:
     sizes: list[int] = field(default_factory=list)  # of the batches
     notes: list[str] = field(default_factory=list)  # whatever could change the meaning of a result
     outside: str = ""  # what else the file holds
+    is_sheet: bool = False  # one of several, whose notes do not bear on the others
 
     def __len__(self) -> int:
         return sum(self.sizes)
@@ -228,14 +232,3 @@ def check_width(columns: int) -> None:
     """Refuse a table that SQLite could not hold."""
     if columns > MAX_COLUMNS:
         raise ToolError(f"The table has more than {MAX_COLUMNS} columns. Read the file as text with read_file.")
-
-
-def unique_names(names: list[str], stem: str) -> list[str]:
-    """Names that SQL can tell apart: the nameless are numbered, and a second `total` is `total_2`."""
-    taken: dict[str, str] = {}
-    for place, name in enumerate(names, 1):
-        base = re.sub(r"[\0\ud800-\udfff]", "", name) or f"{stem}{place}"
-        numbered = itertools.chain([base], (f"{base}_{number}" for number in itertools.count(2)))
-        free = next(option for option in numbered if option.lower() not in taken)
-        taken[free.lower()] = free
-    return list(taken.values())
