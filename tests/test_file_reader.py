@@ -1,11 +1,14 @@
 """file-reader and read_file.py."""
 
 import gzip
+import re
 import subprocess
 import sys
 
 import pytest
 
+from documents.sources import file_source, text_of
+from file_trees import write_files
 from harness import SAMPLES, TOOLS, clean_env, evidence_text, run_script
 from pdf_sample import make_pdf, needs_pdftotext
 
@@ -45,11 +48,11 @@ def test_a_saved_page_comes_as_its_visible_text(read, name):
     ("data", "words"),
     [
         (b"\x89PNG\r\n\x1a\n" + bytes(1226), "1,234 bytes of binary data (PNG image)"),
-        (b"PK\x03\x04" + bytes(50), ".xlsx"),
+        (b"PK\x03\x04" + bytes(50), "damaged zip"),
         (bytes(range(256)), "256 bytes of binary data (unknown format)"),
         (gzip.compress(b"line\n" * 99)[:-12], "damaged gzip"),
     ],
-    ids=["image", "office", "unknown", "cut"],
+    ids=["image", "zip", "unknown", "cut"],
 )
 def test_what_is_not_text_is_described_and_not_shown(read, data, words):
     done = read("file.log", data)
@@ -57,9 +60,8 @@ def test_what_is_not_text_is_described_and_not_shown(read, data, words):
     assert words in done.stderr
 
 
-@pytest.mark.parametrize(("path", "words"), [("nowhere.txt", "does not exist"), (".", "is a folder")])
-def test_a_wrong_path_says_what_is_wrong(tmp_path, path, words):
-    assert words in run_script("read_file.py", path, cwd=tmp_path).stderr
+def test_a_wrong_path_says_what_is_wrong(tmp_path):
+    assert "does not exist" in run_script("read_file.py", "nowhere.txt", cwd=tmp_path).stderr
 
 
 @needs_pdftotext
@@ -84,3 +86,38 @@ def test_evidence_has_the_line_numbers_of_the_file(waterline, encoding, end):
 def test_the_sample_log_gives_the_cause_of_its_failure(waterline):
     reply = waterline().delegate(f'why did the deploy fail in "{SAMPLES / "deploy.log"}"?')
     assert "cannot create unique index customers_email_key" in evidence_text(reply)
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("".join(f"\rmodel.bin {percent}%" for percent in range(101)), 1),
+        ("\rworking" * 50_000 + "\ndone", 2),
+        ("share\rAna,40%\rBen,10%\rCy,50%", 4),
+    ],
+    ids=["bar", "spinner", "old Mac"],
+)
+def test_only_the_carriage_returns_of_old_mac_files_end_lines(tmp_path, text, lines):
+    (tmp_path / "a.log").write_bytes(text.encode())
+    assert len("".join(text_of(file_source(tmp_path / "a.log"), "")).split("\n")) == lines
+
+
+def test_the_note_on_windows_1252_follows_the_last_line(read, tmp_path):
+    lines = read("a.txt", "one\nКофе".encode("cp1251")).stdout.splitlines()
+    assert lines[:2] == ["one", "Êîôå"]
+    assert re.fullmatch("Note: a.txt .*Windows-1252.*`encoding`.*", lines[2])
+    assert run_script("read_file.py", "a.txt", "--encoding=cp1251", cwd=tmp_path).stdout == "one\nКофе"
+
+
+def test_several_files_come_under_their_names_and_one_that_fails_is_named(tmp_path):
+    write_files(tmp_path, {"a.log": "one", "b.log": "two\n"})
+    done = run_script("read_file.py", "a.log", "gone.log", tmp_path / "b.log", cwd=tmp_path)
+    cause = "gone.log does not exist. Check the name and the folder.\n"
+    assert done.stdout == f"# File: a.log\none\n# File: gone.log\nNote: {cause}# File: b.log\ntwo\n"
+    assert (done.returncode, done.stderr) == (1, cause)
+
+
+def test_a_small_text_file_loads_no_other_reader(tmp_path):
+    (tmp_path / "a.txt").write_text("text")
+    loaded = run_script("read_file.py", "a.txt", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert set(re.findall(r"documents\.\w+", loaded)) == {"documents.sources", "documents.formats"}

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from capabilities.common.errors import ToolError
+from documents.formats import page_text
 from documents.html_text import html_to_text
 
 
@@ -35,7 +37,7 @@ def test_all_visible_text_is_kept_and_nothing_else(html, text):
         ("<tr><th>Region<th>Price<tr><td>osaka-3<td><p>$0.0873</p>", "Region | Price\nosaka-3 | $0.0873"),
         ("<caption>Plans</caption><tr><td>a<br>b<td><td>c", "Plans\na b |  | c"),
         ("<tr><td rowspan=2>Asia<td>Osaka<tr><td>Seoul<tr><td>EU<td>Oslo", "Asia | Osaka\nAsia | Seoul\nEU | Oslo"),
-        ("<tr><td colspan=2>both<td>x", "both |  | x"),
+        ("<tr><td colspan=2>both<td>x", "both | both | x"),
         ("<tr><td>menu<td><table><tr><td>a<td>1<tr><td>b<td>2</table>", "menu\na | 1\nb | 2"),
         ("<tr><td><div>a</td><td>b</div></td></tr>", "a | b"),
     ],
@@ -74,3 +76,41 @@ def test_broken_markup_never_raises():
     pieces = "< > </ <! <![ ]> <!-- --> &# &#x 9999999999999 ; <a href=' http://[ <td colspan=0 rowspan=² <base \0"
     for _ in range(1500):
         assert "\0" not in html_to_text("".join(rng.choices([*pieces.split(" "), " "], k=20)), "http://example.com/")
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('<svg role="img" aria-label="Not included"><path/></svg>', "Not included"),
+        ("<svg><title>Included</title></svg>", "Included"),
+        ('<span title="Yes"><i class="fa fa-check"></i></span>', "Yes"),
+        ('<i class="fa-solid fa-xmark fa-lg"></i>', "[xmark]"),
+        ('<svg><use xlink:href="/all.svg#tick"></use></svg>', "[tick]"),
+        ('<img src="/img/cross.png?v=2">', "[cross]"),
+        ("<svg><path/></svg>", "[icon]"),
+        ('<input type="checkbox" checked disabled>', "[x]"),
+        ('<svg aria-label="Yes"></svg><span class="sr-only">Yes</span>', "Yes"),
+        ('<svg aria-label="Yes" style="display:none"><title>Yes</title></svg><img src="gap.gif" alt="">', ""),
+    ],
+)
+def test_a_cell_with_only_an_icon_says_what_the_icon_is(cell, text):
+    assert html_to_text(f"<table><tr><td>SSO<td>{cell}<td>end</table>") == f"SSO | {text} | end\n"
+
+
+def test_a_title_across_a_table_is_given_once():
+    assert html_to_text("<table><tr><th colspan=3>Security<tr><td>a<td>b<td>c") == "Security\na | b | c\n"
+
+
+def test_hidden_text_is_shown_only_for_a_page_that_has_almost_nothing_else():
+    hidden = "<div hidden><p>The team plan costs $48 a month.</div><script>show()</script>"
+    note, *text = page_text(f"<p>Loading…{hidden}".encode(), "a").splitlines()
+    assert "without JavaScript" in note
+    assert text == ["Loading…", "The team plan costs $48 a month."]
+    assert "$48" not in page_text(("<p>A page with words of its own." * 3 + hidden).encode(), "a")
+
+
+@pytest.mark.parametrize("start", ["<a ", "<!--", '<a b="', "</", "<?"])
+def test_markup_that_never_ends_is_text_or_in_bulk_is_refused(start):
+    assert html_to_text(f"<p>one {start} two").split()[-1] == "two"
+    with pytest.raises(ToolError, match="never end"):
+        html_to_text(start * 4000)

@@ -12,14 +12,8 @@ import pytest
 from capabilities.common import archives, textio
 from capabilities.common.archives import Archive, Relation, outermost
 from capabilities.common.errors import ToolError
-from capabilities.common.textio import SAMPLE_BYTES, decoding_note, encoding_note, open_text, read_text
-
-
-def make_zip(path, files, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(path, "w", method) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return path
+from capabilities.common.textio import SAMPLE_BYTES, decoding_note, encoding_note, open_text, read_chunks, read_text
+from zip_samples import make_zip
 
 
 @pytest.mark.parametrize(
@@ -74,8 +68,7 @@ def test_gzip_over_the_limit_is_refused_unless_it_is_only_streamed(tmp_path, mon
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"x" * (1 << 20)) + gzip.compress(b"\n"))
     with pytest.raises(ToolError, match="more than the limit of 1 MB"):
         open_text(tmp_path / "a.gz")
-    with open_text(tmp_path / "a.gz", streamed=True) as file:
-        assert len(file.read()) == (1 << 20) + 1
+    assert sum(map(len, read_chunks(tmp_path / "a.gz"))) == (1 << 20) + 1
 
 
 def test_the_members_of_a_zip_share_the_limit_and_count_once(tmp_path, monkeypatch):

@@ -1,7 +1,11 @@
 """web-reader and fetch_page.py, against sites that the tests serve on loopback."""
 
+import contextlib
 import gzip
 import http.server
+import shutil
+import ssl
+import subprocess
 import threading
 import zlib
 
@@ -11,6 +15,7 @@ import download
 from capabilities.common.errors import ToolError
 from harness import SAMPLES, evidence_text, run_script, serving
 from pdf_sample import make_pdf, needs_pdftotext
+from zip_samples import make_docx
 
 HTML = {"Content-Type": "text/html"}
 
@@ -199,3 +204,35 @@ def test_an_address_goes_to_web_reader_however_it_ends(site, waterline):
     for name in ("pricing.html", "report.pdf", "notes.txt", "status.json", "prices.csv", "setup.py"):
         found = server.find(f"what does {site.url}/{name} say about egress?")
         assert (name, found["status"], found["matches"][0]["capability"]) == (name, "ok", "web-reader")
+
+
+def test_a_page_that_is_not_utf8_says_so_and_takes_an_encoding(site, fetch, tmp_path):
+    url = site.add("/", "<p>Кофе".encode("cp1251"))
+    assert "Windows-1252" in fetch(url).stdout
+    assert run_script("fetch_page.py", url, "--encoding=cp1251", cwd=tmp_path).stdout == "Кофе\n"
+
+
+def test_a_word_file_on_the_web_comes_as_its_text(site, fetch, tmp_path):
+    body = make_docx(tmp_path / "a.docx", "<w:p><w:t>45 days</w:t></w:p>").read_bytes()
+    assert fetch(site.add("/terms", body)).stdout == "45 days\n"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_certificate_failure_names_its_cause(site, fetch, tmp_path):
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout dummy.key -out dummy.crt"
+    subprocess.run(["openssl", *request.split()], cwd=tmp_path, capture_output=True, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "dummy.crt", tmp_path / "dummy.key")
+
+    class Secure(site.handler):
+        def setup(self):
+            self.request = context.wrap_socket(self.request, server_side=True, do_handshake_on_connect=False)
+            super().setup()
+
+        def handle(self):
+            with contextlib.suppress(OSError):
+                super().handle()
+
+    with serving(Secure) as url:
+        assert_fails(fetch(url.replace("http:", "https:")), "its certificate is not trusted (self")
+    assert_fails(fetch(site.url.replace("http:", "https:")), "no secure connection")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import posixpath
 import zipfile
@@ -46,12 +47,17 @@ def attribute(element: Element, name: str) -> str:
     return next((value for key, value in element.items() if local_name(key) == name), "")
 
 
+def is_wanted(element: Element, tags: Collection[str]) -> bool:
+    """With no tags, any element is."""
+    return not tags or local_name(element.tag) in tags
+
+
 def outermost(elements: Iterable[Element], tags: Collection[str]) -> Iterator[Element]:
     """Those with one of the local names, among these elements or inside the others, in the document's order."""
     pending = list(elements)[::-1]
     while pending:
         element = pending.pop()
-        if local_name(element.tag) in tags:
+        if is_wanted(element, tags):
             yield element
         else:
             pending += reversed(element)
@@ -62,7 +68,7 @@ def take_finished(top: Element, tags: Collection[str]) -> list[Element]:
     finished: list[Element] = []
     parent = top
     for _ in range(MAX_DEPTH):
-        if not len(parent) or local_name(parent.tag) in tags:
+        if not len(parent) or (parent is not top and is_wanted(parent, tags)):
             return finished
         finished += parent[:-1]
         del parent[:-1]
@@ -71,12 +77,15 @@ def take_finished(top: Element, tags: Collection[str]) -> list[Element]:
 
 
 class Archive:
-    """An open zip. `sizes` has its files by name, less the `secrets`, which cannot be read."""
+    """An open zip. `sizes` has its files by name, less the `secrets`, which cannot be read.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    With `data`, the zip is those bytes, and `path` is only its name.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], data: bytes | None = None) -> None:
         self.path = path
         try:
-            self.zip = zipfile.ZipFile(path)
+            self.zip = zipfile.ZipFile(path if data is None else io.BytesIO(data))
         except (PermissionError, FileNotFoundError) as error:
             raise unreadable(path, error) from None
         except DAMAGE as error:
@@ -105,6 +114,13 @@ class Archive:
     def chunks(self, name: str) -> Iterator[bytes]:
         """A member's bytes, a little at a time, and never more than the size that the zip states for it."""
         self.reserve([name])
+        return self.unpack(name)
+
+    def sample(self, name: str) -> bytes:
+        """A member's first bytes. They do not count towards the limit, so a video in a zip stops nothing."""
+        return next(self.unpack(name), b"")
+
+    def unpack(self, name: str) -> Iterator[bytes]:
         member = self.zip.getinfo(name)
         if member.flag_bits & ENCRYPTED:
             raise self.cannot_unpack(name, "it has a password")
@@ -142,6 +158,10 @@ class Archive:
         except (ParseError, LookupError, ValueError) as error:  # the last two for an encoding that expat lacks
             raise ToolError(f"Cannot read {name} in {self.path}: {error}. Save the file anew.") from None
         yield from outermost(top, tags)
+
+    def tree(self, name: str) -> Element:
+        """The whole of a small member's XML, such as a slide or a list of styles."""
+        return next(self.elements(name))
 
     def relations(self, part: str = "") -> dict[str, Relation]:
         """What a part of an Office file links to, by id. With no part, what the file itself links to."""

@@ -8,8 +8,7 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import IO, TYPE_CHECKING, TextIO
 
 from capabilities.common.errors import ToolError
@@ -108,11 +107,16 @@ def detect_encoding(sample: bytes, declared: str | None = None) -> str:
     return "cp1252" if invalid > valid else "utf-8"
 
 
+def check_encoding(encoding: str) -> None:
+    """Refuse a reader's `encoding` argument, unless it is empty or names a character set."""
+    if encoding and not known_encoding(encoding):
+        raise ToolError(f"{encoding!r} is not a known encoding. Give one such as utf-8, cp1251, cp932 or gb18030.")
+
+
 def named_encoding(sample: bytes, encoding: str) -> str:
     """The codec for a reader's `encoding` argument. Only a BOM outranks it."""
-    known = known_encoding(encoding)
-    if not known:
-        raise ToolError(f"{encoding!r} is not a known encoding. Give one such as utf-8, cp1251, cp932 or gb18030.")
+    check_encoding(encoding)
+    known = known_encoding(encoding) or encoding
     if known in WIDE:  # these codecs need a BOM, and Windows writes the low byte first
         return marked_encoding(sample) or f"{known}-le"
     return bom_encoding(sample) or known
@@ -166,6 +170,19 @@ def windows_note(name: str, sample: bytes, chunks: Iterable[bytes], declared: st
 def decoding_note(name: str, data: bytes, declared: str | None = None, encoding: str = "") -> str:
     """Empty, unless `decode` reads some of the data as Windows-1252."""
     return "" if encoding else windows_note(name, data[:SAMPLE_BYTES], [data], declared)
+
+
+class Decoder:
+    """Decodes the parts of one file, each of which may declare a charset, and keeps the note that any of them needs."""
+
+    def __init__(self, name: str, encoding: str) -> None:
+        self.name = name
+        self.encoding = encoding
+        self.note = ""
+
+    def decode(self, data: bytes, declared: str | None = None) -> str:
+        self.note = self.note or decoding_note(self.name, data, declared, self.encoding)
+        return decode(data, declared, self.encoding)
 
 
 class Gunzipped(io.RawIOBase):
@@ -248,21 +265,33 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         return file.read()
 
 
+def read_chunks(path: str | os.PathLike[str]) -> Iterator[bytes]:
+    """A file of any size, unpacked, a little at a time."""
+    with open_bytes(path, streamed=True) as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
+
+
 def read_sample(path: str | os.PathLike[str]) -> bytes:
     """The first bytes of a file, enough to tell its kind and encoding."""
     with open_bytes(path, streamed=True) as file:
         return file.read(SAMPLE_BYTES)
 
 
-def open_text(path: str | os.PathLike[str], encoding: str = "", *, streamed: bool = False) -> TextIO:
-    """Open a text file. Its line ends come as they are."""
-    sample = read_sample(path)
+def text_codec(name: str | os.PathLike[str], size: int, sample: bytes, encoding: str) -> tuple[str, str]:
+    """The codec and the error handler for a file that begins so. One that is not text is refused."""
     codec, errors = choose_codec(sample, None, encoding)
     is_named_wide = bool(encoding) and codec.startswith(WIDE)  # its bytes can look like anything
     if not is_named_wide and (kind := binary_kind(sample)):
-        size = os.path.getsize(path)
-        raise ToolError(f"{path} is not text: {size:,} bytes of binary data ({kind}). Export or unpack it as text.")
-    return io.TextIOWrapper(open_bytes(path, streamed=streamed), codec, errors, newline="")
+        raise ToolError(f"{name} is not text: {size:,} bytes of binary data ({kind}). Export or unpack it as text.")
+    return codec, errors
+
+
+def open_text(path: str | os.PathLike[str], encoding: str = "") -> TextIO:
+    """Open a text file. Its line ends come as they are."""
+    sample = read_sample(path)
+    codec, errors = text_codec(path, os.path.getsize(path), sample, encoding)
+    return io.TextIOWrapper(open_bytes(path), codec, errors, newline="")
 
 
 def read_text(path: str | os.PathLike[str], encoding: str = "") -> str:
@@ -273,12 +302,8 @@ def read_text(path: str | os.PathLike[str], encoding: str = "") -> str:
 
 def encoding_note(path: str | os.PathLike[str], encoding: str = "") -> str:
     """Empty, unless `open_text` reads some of the file as Windows-1252. It goes through the whole file."""
-    sample = read_sample(path)
-    if encoding:
-        named_encoding(sample, encoding)
-        return ""
-    with open_bytes(path, streamed=True) as file:
-        return windows_note(os.path.basename(path), sample, iter(partial(file.read, CHUNK_BYTES), b""))
+    check_encoding(encoding)
+    return "" if encoding else windows_note(os.path.basename(path), read_sample(path), read_chunks(path))
 
 
 def fold(text: str) -> str:

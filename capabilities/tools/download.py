@@ -177,6 +177,8 @@ def explain(error: BaseException) -> str:
         return f"no answer for {MAX_SILENCE} s. Try again later."
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({cause.verify_message}). SSL_CERT_FILE names the ones to trust."
+    if isinstance(cause, ssl.SSLError):
+        return f"no secure connection came about ({cause.reason or cause}). Check that the address is meant for https."
     if isinstance(cause, (http.client.IncompleteRead, zlib.error)):
         return "the reply was cut short or damaged. Try again."
     return f"{str(getattr(cause, 'strerror', None) or cause).strip()}. Check the address, and that its server is up."

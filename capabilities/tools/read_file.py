@@ -1,46 +1,48 @@
-"""Print a file as UTF-8 text: HTML and PDF as their visible text, anything else line for line. Gzip is unpacked."""
+"""Print files as UTF-8 text: HTML, PDF, Word, PowerPoint and mail as their text, a zip as the files inside it, and
+anything else line for line. Gzip is unpacked. A folder is listed."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import sys
+from collections.abc import Iterable
+from functools import partial
 
-from capabilities.common.textio import binary_kind, open_text, read_bytes, read_sample
-from documents.formats import PDF_MAGIC, looks_like_html, page_text, pdf_text
+from capabilities.common.errors import ToolError
+from capabilities.common.textio import check_encoding
+from documents.sources import file_source, section, shown_name, text_of
 from script import run
 
-HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-CHUNK_CHARACTERS = 256 * 1024  # large enough for copy speed, small enough to stay in the processor's cache
+
+def file_text(path: str, encoding: str) -> Iterable[str]:
+    if os.path.isdir(path):
+        from documents.layout import layout_text
+
+        return [layout_text(path)]
+    return text_of(file_source(path), encoding)
 
 
-def is_page(path: str, sample: bytes) -> bool:
-    """Whether a file is a web page. Templates and other code that merely hold HTML keep their own lines."""
-    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
-    return not binary_kind(sample) and (suffix in HTML_SUFFIXES or (not suffix and looks_like_html(sample)))
-
-
-def copy_text(path: str) -> None:
-    """Stream a text file. Its line ends stay, unless they are the lone carriage returns of old Mac programs."""
-    with open_text(path, streamed=True) as file:
-        chunk = file.read(CHUNK_CHARACTERS)
-        old_mac = "\r" in chunk[:-1] and "\n" not in chunk
-        while chunk:
-            sys.stdout.write(chunk.replace("\r", "\n") if old_mac else chunk)
-            chunk = file.read(CHUNK_CHARACTERS)
+def print_files(paths: list[str], encoding: str) -> None:
+    """One that cannot be read does not keep the others from being read."""
+    check_encoding(encoding)
+    paths = list(dict.fromkeys(paths))
+    if len(paths) == 1:
+        sys.stdout.writelines(file_text(paths[0], encoding))
+        return
+    failures: list[str] = []
+    for path in paths:
+        sys.stdout.writelines(section(shown_name(path), partial(file_text, path, encoding), failures))
+    if failures:
+        raise ToolError(" ".join(failures))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", help="a file in UTF-8, UTF-16 or Windows-1252, or a PDF")
-    path = parser.parse_args().path
-    sample = read_sample(path)
-    if sample.startswith(PDF_MAGIC):
-        sys.stdout.write(pdf_text(read_bytes(path), path))
-    elif is_page(path, sample):
-        sys.stdout.write(page_text(read_bytes(path), path))
-    else:
-        copy_text(path)
+    parser.add_argument("path", nargs="+", help="a file; each of several comes under its name")
+    parser.add_argument("--encoding", default="", help="such as cp1251, for text that is not UTF-8 or UTF-16")
+    options = parser.parse_args()
+    print_files(options.path, options.encoding)
 
 
 if __name__ == "__main__":

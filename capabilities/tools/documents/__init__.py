@@ -1,1 +1,1 @@
-"""The text of HTML pages and PDFs, for fetch_page.py and read_file.py."""
+"""The text of files and pages of every kind, and the listing, search and comparison of folders."""

@@ -1,14 +1,17 @@
-"""The text of the two formats that are not read as they are, HTML and PDF, whether from a file or from the web."""
+"""The text of HTML and PDF, whether from a file or from the web."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 
 from capabilities.common.errors import ToolError
-from capabilities.common.textio import SAMPLE_BYTES, decode
+from capabilities.common.textio import SAMPLE_BYTES, decode, decoding_note
 
 PDF_MAGIC = b"%PDF-"
 PDF_SECONDS = 60  # half of a run's default timeout
+ALMOST_NOTHING = 1000  # characters: a menu, a footer and "Loading…"
+HIDDEN_NOTE = "the page shows almost nothing without JavaScript, so this includes the text that it hides."
 HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--[^>]*>\s*)*<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 DECLARED_CHARSET = re.compile(
     rb"""<!--.{0,2000}?-->|(?:<meta\s[^<>]*?charset|<\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w:.-]+)""",
@@ -26,17 +29,43 @@ def declared_charset(data: bytes) -> str | None:
     return next((name.decode() for name in DECLARED_CHARSET.findall(data[:SAMPLE_BYTES]) if name), None)
 
 
-def page_text(data: bytes, name: str, charset: str | None = None, url: str = "") -> str:
-    """The visible text of an HTML page. A charset from the HTTP header outranks the page's own."""
-    from documents.html_text import html_to_text
+def as_note(remark: str) -> str:
+    return f"Note: {remark}\n" if remark else ""
 
-    html = decode(data, charset or declared_charset(data))
+
+def with_note(pieces: Iterable[str], remark: Callable[[], str]) -> Iterator[str]:
+    """A text, and then a note if there is one: above the text it would shift the line numbers."""
+    last = "\n"
+    for piece in filter(None, pieces):
+        last = piece[-1]
+        yield piece
+    if note := as_note(remark()):
+        yield note if last == "\n" else "\n" + note
+
+
+def page_text(data: bytes, name: str, charset: str | None = None, url: str = "", encoding: str = "") -> str:
+    """The visible text of an HTML page. A charset from the HTTP header outranks the page's own."""
+    declared = charset or declared_charset(data)
+    text = shown_text(decode(data, declared, encoding), name, url)
+    return as_note(decoding_note(name, data, declared, encoding)) + text
+
+
+def shown_text(html: str, name: str, url: str) -> str:
+    """A page may come with its content hidden, for a script to move into place."""
+    from documents.html_text import LINKS_HEADING, html_to_text
+
+    def length(text: str) -> int:
+        return len(text.partition(LINKS_HEADING)[0])
+
     text = html_to_text(html, url)
-    if text.count("\n") <= 1 and "<script" in html.lower():
-        if not text:
-            raise ToolError(f"{name} shows no text without JavaScript. Save it from a browser and read that file.")
-        return text + "Note: this is all that the page shows without JavaScript.\n"
-    return text
+    if length(text) > ALMOST_NOTHING or "<script" not in html.lower():
+        return text
+    with_hidden = html_to_text(html, url, reveal=True)
+    if length(with_hidden) > 2 * length(text):
+        return as_note(HIDDEN_NOTE) + with_hidden
+    if not text:
+        raise ToolError(f"{name} shows no text without JavaScript. Save it from a browser and read that file.")
+    return text + as_note("this is all that the page shows without JavaScript.") if text.count("\n") <= 1 else text
 
 
 def pdf_text(data: bytes, name: str) -> str:

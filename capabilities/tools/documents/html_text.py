@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
+from capabilities.common.errors import ToolError
+from documents.icons import icon_label, icon_name
+from documents.rows import Grid, Span
+
 
 def tags(names: str) -> frozenset[str]:
     return frozenset(names.split())
@@ -36,7 +40,9 @@ IMPLIED_ENDS = {
 HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 INVISIBLE_CHARACTERS = dict.fromkeys(map(ord, "\0\u00ad\u200b\ufeff"))
 MAX_DEPTH = 512  # browsers stop nesting here too; it bounds the search for an element to close
-MAX_SPAN = 100  # rows or columns that one cell may cover
+MAX_PASSES = 10  # over the rest of a page; each tag or comment that never ends costs one
+SHORT_CHARACTERS = 1000  # a shorter rest may take more passes
+LINKS_HEADING = "## Links"
 MAX_CELL_CHARACTERS = 600  # a cell with several lines and more text than this lays out a page; it holds no datum
 
 
@@ -59,46 +65,51 @@ class Cell:
     element: Element
     lines: list[str] = field(default_factory=list)
     is_layout: bool = False
+    labels: list[str] = field(default_factory=list)  # what tooltips and screen readers call the things in it
+    icons: list[str] = field(default_factory=list)  # what the markup calls them; "" for a picture with no name
+
+    @property
+    def text(self) -> str:
+        """A cell with no words may still say yes or no, by an icon."""
+        if self.lines or self.labels or not self.icons:
+            return " ".join(self.lines or dict.fromkeys(self.labels))
+        return f"[{' '.join(dict.fromkeys(filter(None, self.icons))) or 'icon'}]"
+
+    def notice(self, element: Element) -> None:
+        if label := icon_label(element.tag, element.attributes):
+            self.labels.append(label)
+        elif (name := icon_name(element.tag, element.attributes)) is not None:
+            self.icons.append(name)
 
 
 @dataclass
 class Table:
     cells: list[Cell] = field(default_factory=list)  # of the row being read
-    spanning: dict[int, tuple[str, int]] = field(default_factory=dict)  # column: its text, and rows still to cover
+    grid: Grid = field(default_factory=Grid)
 
     def end_row(self) -> list[str]:
-        """The row as `a | b | c`. A cell that covers several rows is repeated, so that each row makes sense alone."""
         cells, self.cells = self.cells, []
         if not cells or any(cell.is_layout for cell in cells):
             return [line for cell in cells for line in cell.lines]
-        row = {column: text for column, (text, _) in self.spanning.items()}
-        self.spanning = {column: (text, left - 1) for column, (text, left) in self.spanning.items() if left > 1}
-        column = 0
-        for cell in cells:
-            rows = min(cell.element.number("rowspan"), MAX_SPAN)
-            for part in range(min(cell.element.number("colspan"), MAX_SPAN) or 1):
-                while column in row:
-                    column += 1
-                row[column] = "" if part else " ".join(cell.lines)
-                if rows > 1:
-                    self.spanning[column] = (row[column], rows - 1)
-        text = " | ".join(row.get(column, "") for column in range(max(row) + 1)).rstrip(" |").strip()
+        spans = [Span(cell.text, cell.element.number("colspan"), cell.element.number("rowspan")) for cell in cells]
+        text = self.grid.row(spans)
         return [text] if text else []
 
 
 def is_hidden(tag: str, attributes: dict[str, str]) -> bool:
-    """Whether a reader never sees an element. A closed tab is one click away, and a hidden body awaits a script."""
+    """Whether a page hides an element. A closed tab is one click away, and a hidden body awaits a script."""
     if tag in ("html", "body") or attributes.get("role") == "tabpanel":
         return False
     marked = attributes.get("hidden", "until-found") != "until-found"
-    return tag in UNSEEN or marked or bool(HIDING_STYLE.search(attributes.get("style", "")))
+    return marked or bool(HIDING_STYLE.search(attributes.get("style", "")))
 
 
 class Renderer(HTMLParser):
     """Collects the lines and links of a page, however badly it nests."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, reveal: bool) -> None:
         super().__init__()
+        self.reveal = reveal
         self.base = url
         self.lines: list[str] = []
         self.links: dict[str, str] = {}  # address: its first text
@@ -118,7 +129,8 @@ class Renderer(HTMLParser):
             self.pop()
         attributes = {name: value or "" for name, value in attrs}
         is_tooltip = tag == "title" and self.inside["svg"] > 0
-        element = Element(tag, attributes, self.stack[-1].hidden or is_tooltip or is_hidden(tag, attributes))
+        is_unseen = tag in UNSEEN or is_tooltip or (is_hidden(tag, attributes) and not self.reveal)
+        element = Element(tag, attributes, self.stack[-1].hidden or is_unseen)
         if not element.hidden:
             self.begin(element)
         if tag not in VOID:
@@ -135,6 +147,8 @@ class Renderer(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if self.stack[-1].hidden:
+            if self.cells and self.stack[-1].tag == "title" and not self.stack[-2].hidden and data.strip():
+                self.cells[-1].labels.append(" ".join(data.split()))
             return
         if self.stack[-1].tag == "sup" and re.match(r"[-−]?\d", data):
             data = "^" + data  # or a million would read as 106
@@ -190,6 +204,8 @@ class Renderer(HTMLParser):
             self.handle_data(f" {attributes.get('value', '')} ")
         elif tag == "base":
             self.base = self.resolve(attributes.get("href", "")) or self.base
+        if self.cells:
+            self.cells[-1].notice(element)
         self.add_edge(tag)
 
     def end(self, element: Element) -> None:
@@ -251,7 +267,18 @@ class Renderer(HTMLParser):
         """Add to the open table cell, else to the page."""
         (self.cells[-1].lines if self.cells else self.lines).extend(lines)
 
+    def pass_unfinished(self) -> None:
+        """The parser waits at a tag or comment that never ends. Take its `<` for text, and go on."""
+        allowance = MAX_PASSES * max(len(self.rawdata), SHORT_CHARACTERS)
+        while self.rawdata.startswith("<") and self.stack[-1].tag not in self.CDATA_CONTENT_ELEMENTS:
+            rest, self.rawdata = self.rawdata[1:], ""
+            allowance -= len(rest)
+            if allowance < 0:
+                raise ToolError("The HTML has many tags that never end. Save it as .txt to read its source.")
+            self.feed("&lt;" + rest)
+
     def close(self) -> None:
+        self.pass_unfinished()
         super().close()
         while len(self.stack) > 1:
             self.pop()
@@ -259,11 +286,11 @@ class Renderer(HTMLParser):
         self.add_lines(self.tables[0].end_row())
 
 
-def html_to_text(html: str, url: str = "") -> str:
-    """The text of a page. Link addresses come last, where they break up no sentence."""
-    renderer = Renderer(url)
+def html_to_text(html: str, url: str = "", reveal: bool = False) -> str:
+    """The text of a page, and with `reveal` what it hides. Link addresses come last, so as to break no sentence."""
+    renderer = Renderer(url, reveal)
     # A number this long names no character, and newer Pythons refuse to convert the longest.
     renderer.feed(re.sub(r"&#[0-9]{20,};?", "\ufffd", html))
     renderer.close()
     links = [f"[{text}]({address})" for address, text in renderer.links.items()]
-    return "".join(line + "\n" for line in renderer.lines + (["## Links", *links] if links else []))
+    return "".join(line + "\n" for line in renderer.lines + ([LINKS_HEADING, *links] if links else []))
