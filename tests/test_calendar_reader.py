@@ -4,7 +4,7 @@ import http.server
 import random
 import re
 import zipfile
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -12,8 +12,10 @@ import pytest
 from calendars.events import read_series
 from calendars.ical import parse_calendars
 from calendars.occurrences import occurrences
+from calendars.source import Calendar
 from calendars.vtimezone import DefinedZone
 from harness import SAMPLES, evidence_text, run_script, serving
+from timeline.date_phrases import Span
 from timeline.windows_zones import WINDOWS_ZONES
 from timeline.zones import find_zone
 
@@ -163,7 +165,7 @@ def test_a_zone_that_only_the_file_defines_is_followed(read):
 
 
 def test_a_defined_zone_agrees_with_the_database_around_both_changes():
-    defined, known = DefinedZone(parse_calendars(TEAM.read_bytes())[0].children[0]), ZoneInfo("Europe/Berlin")
+    defined, known = DefinedZone(parse_calendars(TEAM.read_text("utf-8"))[0].children[0]), ZoneInfo("Europe/Berlin")
     for day in (datetime(2026, 3, 28), datetime(2026, 10, 24)):
         for wall in (day + timedelta(minutes=30 * step) for step in range(96)):
             assert defined.utcoffset(wall) == known.utcoffset(wall)
@@ -216,7 +218,8 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_listed(read):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_other_encodings_and_folds_read_alike(read, tmp_path, encoding):
     (tmp_path / "b.ics").write_bytes(TEAM.read_text("utf-8").replace("RRULE:FR", "RRULE:F\n\tR").encode(encoding))
-    assert read("b.ics") == read(TEAM)
+    text, notes = re.subn(r"Note: b.ics .* Windows-1252.*\n", "", read("b.ics"))
+    assert (text, notes) == (read(TEAM), encoding == "cp1252")
 
 
 def test_a_fold_inside_a_letter_is_mended(read, tmp_path):
@@ -274,7 +277,7 @@ def test_a_damaged_calendar_gives_events_or_notes_and_never_a_crash():
         for _ in range(12):
             damaged[rng.randrange(len(damaged))] = rng.choice(rng.choice([junk, pieces]))
         notes = []
-        series = read_series(parse_calendars("".join(damaged).encode()), ZoneInfo("Asia/Tokyo"), notes)
+        series = read_series(parse_calendars("".join(damaged)), ZoneInfo("Asia/Tokyo"), notes)
         found = occurrences(series, begin, begin + timedelta(7), notes)
         assert found or notes
         assert all(begin <= one.end and one.start < begin + timedelta(7) for one in found)
@@ -307,3 +310,53 @@ def test_the_server_reads_a_feed(waterline):
         reply = waterline().delegate(f"which events are in {base}/basic.ics on 2026-08-13?")
     assert reply["capability"] == "calendar-reader"
     assert starts(evidence_text(reply)) == ["08-13 07:30", "08-13 12:00"]
+
+
+def listed_days(tmp_path, *calendars, zone="UTC"):
+    """The days of June 2026 that have an event, or with a minus a cancelled one."""
+    (tmp_path / "a.ics").write_bytes("".join(calendars).encode())
+    source = Calendar(str(tmp_path / "a.ics"), ZoneInfo(zone))
+    found = source.during(Span(date(2026, 6, 1), date(2026, 6, 30)))
+    assert source.problems == []
+    return [one.start.astimezone(source.zone).day * (-1 if one.event.cancelled else 1) for one in found]
+
+
+@pytest.mark.parametrize(
+    ("maker", "until", "zone", "last"),
+    [
+        ("Microsoft Exchange Server 2010", "20260607T220000Z", "America/Denver", 8),
+        ("Microsoft Exchange Server 2010", "20260607T183000Z", "UTC", 8),
+        ("Microsoft Exchange Server 2010", "20260608T070000Z", "Asia/Tokyo", 8),
+        ("Microsoft Exchange Server 2010", "20260608T000000Z", "UTC", 8),
+        ("Another", "20260607T230000Z", "Europe/London", 8),
+        ("Another", "20260607T225959Z", "Europe/London", 7),
+        ("Another", "20260607T120000Z", "Europe/London", 7),
+    ],
+)
+def test_an_all_day_series_keeps_its_last_day(tmp_path, maker, until, zone, last):
+    series = event(f"DTSTART;VALUE=DATE:20260605 RRULE:FREQ=DAILY;UNTIL={until}")
+    assert listed_days(tmp_path, calendar(f"PRODID:{maker}", series), zone=zone)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("cancellation", "days"),
+    [
+        ("UID:a DTSTART:20260601T100000Z RRULE:FREQ=DAILY;COUNT=2 STATUS:CONFIRMED", [-1, -2]),
+        ("UID:a SEQUENCE:1", [-1, -2]),
+        ("UID:a RECURRENCE-ID:20260602T100000Z", [1, -2]),
+    ],
+)
+def test_a_cancelled_invitation_cancels_in_whichever_order_they_come(tmp_path, cancellation, days):
+    invitation = event("UID:a DTSTART:20260601T100000Z RRULE:FREQ=DAILY;COUNT=2 LAST-MODIFIED:20260501T000000Z")
+    mails = [calendar("METHOD:REQUEST", invitation), calendar("METHOD:CANCEL", event(cancellation))]
+    assert listed_days(tmp_path, *mails) == listed_days(tmp_path, *reversed(mails)) == days
+
+
+def test_a_lone_cancellation_is_named_and_not_listed(read):
+    output = read(calendar("METHOD:CANCEL", event("SUMMARY:Review DTSTART:20260601T100000Z")))
+    assert output.splitlines()[1:] == ["Cancelled: Review on Mon 1 Jun 2026"]
+
+
+def test_a_calendar_takes_an_encoding(read, tmp_path):
+    (tmp_path / "b.ics").write_bytes(calendar(event("SUMMARY:Обед DTSTART:20260601T100000Z")).encode("cp1251"))
+    assert read("b.ics", YEAR, "--encoding=cp1251").endswith("| Обед\n")

@@ -91,7 +91,9 @@ def test_an_order_that_nothing_settles_is_stated_and_can_be_given(load):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_other_encodings_and_line_ends_read_alike(load, encoding):
     text = "13/08/2026, 14:05 - Zoë: one\ntwo\n"
-    assert load(text.replace("\n", "\r\n").encode(encoding)) == load(text)
+    chat = load(text.replace("\n", "\r\n").encode(encoding))
+    assert chat.messages == load(text).messages
+    assert ("Windows-1252" in str(chat.notes)) == (encoding == "cp1252")
 
 
 def test_a_whatsapp_zip_is_read_past_its_media(tmp_path):
@@ -143,7 +145,7 @@ def test_a_broken_day_is_named_and_secrets_and_links_stay_shut(slack):
     (slack / "slack/ops/2026-08-15.json").symlink_to(slack / "outside.json")
     chat = load_chat(str(slack / "slack"), timezone.utc)
     assert len(chat.messages) == 3
-    assert len(chat.notes) == 1 and "ops/2026-08-14.json" in chat.notes[0]
+    assert [note.split()[2] for note in chat.notes] == ["ops/2026-08-15.json", "ops/2026-08-14.json"]
 
 
 def test_json_lines_take_common_keys_and_times_and_name_bad_lines(load):
@@ -192,3 +194,43 @@ def test_odd_records_and_damaged_text_give_messages_in_order_or_a_clear_error(lo
                 assert "no messages" in str(error)
             else:
                 assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize(
+    ("record", "said"),
+    [
+        ({"type": "user", "message": {"role": "user", "content": "fix it"}}, "user: fix it"),
+        ({"name": "bot", "content": [{"text": "So"}, {"type": "tool_use", "name": "ls"}]}, "bot: So [tool_use: ls]"),
+        ({"author": {"role": "user"}, "content": {"content_type": "text", "parts": ["one", "two"]}}, "user: one two"),
+        ({"from": {"user": {"displayName": "Ann"}}, "body": {"content": "hello"}}, "Ann: hello"),
+        ({"from": "Ann", "text": ["see ", {"type": "bold", "text": "this"}, "!"]}, "Ann: see this!"),
+        ({"from": "Ann", "text": "CafÃ©"}, "Ann: CafÃ©"),
+    ],
+)
+def test_nested_text_and_senders_are_found(load, record, said):
+    assert rows(load(json.dumps({"timestamp": NOON, **record}))) == [f"2026-08-13 12:00 {said}"]
+
+
+def test_messengers_letters_and_photos_come_out_right(load):
+    name, text = (words.encode().decode("latin-1") for words in ("Zoë", "Café 👍"))
+    contents = [{"content": text}, {"photos": [{"uri": "inbox/a/1.jpg"}]}, {"content": "née"}]
+    messages = [{"sender_name": name, "timestamp_ms": NOON * 1000, **content} for content in contents]
+    said = [row[17:] for row in rows(load(json.dumps({"messages": messages})))]
+    assert said == ["Zoë: Café 👍", "Zoë: [photo: 1.jpg]", "Zoë: née"]
+
+
+def test_an_export_takes_an_encoding(load):
+    chat = load("13/08/2026, 14:05 - Оля: привет\n".encode("cp1251"), encoding="cp1251")
+    assert (rows(chat), chat.notes) == (["2026-08-13 14:05 Оля: привет"], [])
+
+
+@pytest.mark.parametrize("target", ["../users.json", "loop/../out", ".env"])
+def test_the_names_beside_a_channel_cannot_lead_out_or_to_a_secret(slack, target):
+    for name in ("users.json", "slack/.env"):
+        (slack / name).write_text(json.dumps([{"id": "U1", "name": "dummy-secret"}]))
+    (slack / "slack/users.json").unlink()
+    for name, leads_to in {"loop": "loop", "out": "../users.json", "users.json": target}.items():
+        (slack / "slack" / name).symlink_to(leads_to)
+    chat = load_chat(str(slack / "slack/general"), timezone.utc)
+    assert chat.messages[0].sender == "U1"
+    assert "Ids stand for some names" in chat.notes[0]

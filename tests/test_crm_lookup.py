@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from capabilities.common.textio import Decoder
 from contacts.files import read_contacts
 from contacts.search import parse_query, search
 from contacts.vcard import Contact, read_vcards
@@ -132,7 +133,7 @@ def test_no_damage_to_one_card_harms_the_next():
     pieces = [*';:="\\\n\n .,(+', "N", "FN", "TEL", "ADR", "QUOTED-PRINTABLE", "CHARSET=", "=C3", "é", "555", "@"]
     for _ in range(1500):
         noise = "".join(rng.choices(pieces, k=30))
-        contacts, _ = read_vcards(card(noise) + card("FN:Quentin"))
+        contacts, _ = read_vcards((card(noise) + card("FN:Quentin")).encode(), Decoder("a.vcf", ""))
         assert "Quentin" in names(contacts, f"Quentin {noise}")
 
 
@@ -144,3 +145,42 @@ def test_a_host_gets_the_contact_or_learns_that_there_is_none(waterline):
     assert "Santos" not in evidence_text(reply)
     assert server.delegate(f"what is Bob's phone number in {book}?")["status"] == "not_found"
     assert server.delegate("what is Maria Keller's phone number?")["status"] == "needs_input"
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        (b"FN;CHARSET=UTF-8;QUOTED-PRINTABLE:=D0=9E=D0=\r\n =BB=D1=8F =D0=9C=\r\n =D0=B8=D1=80", "Оля Мир"),
+        (b"FN;CHARSET=UTF-8;QUOTED-PRINTABLE:=D0=9E=D0=\r\n BB=D1=8F", "Оля"),
+        (b"FN;QUOTED-PRINTABLE:Zo=C3=AB=\r\n Brandt", "Zoë Brandt"),
+        (b"FN;CHARSET=windows-1251:" + "Оля\r\n  Мир".encode("cp1251"), "Оля Мир"),
+        (b"FN;CHARSET=Shift_JIS:" + "山田 表".encode("cp932"), "山田 表"),
+        ("FN;CHARSET=windows-1251:Оля".encode(), "Оля"),
+    ],
+    ids=["folded", "folded in an escape", "a true space", "charset", "shift jis", "saved anew"],
+)
+def test_a_name_is_read_in_its_own_charset_however_it_is_folded(line, name):
+    data = b"BEGIN:VCARD\r\n" + line + "\r\nORG:Café\r\nEND:VCARD\r\n".encode()
+    assert read_vcards(data, Decoder("a.vcf", "")) == ([Contact(name, [("company", "Café")])], [])
+
+
+@pytest.mark.parametrize(
+    ("line", "date"),
+    [
+        ("BDAY;X-APPLE-OMIT-YEAR=1900:1900-05-17", "--05-17"),
+        ("BDAY;value=date:16040517", "--05-17"),
+        ("BDAY:0000-05-17T00:00:00Z", "--05-17"),
+        ("BDAY:--0517", "--05-17"),
+        ("BDAY:1900-05-17", "1900-05-17"),
+    ],
+)
+def test_a_birthday_has_no_year_that_nobody_gave(line, date):
+    contacts, _ = read_vcards(card("FN:Ida", line).encode(), Decoder("a.vcf", ""))
+    assert contacts[0].details == [("birthday", date)]
+
+
+@pytest.mark.parametrize("text", [card("FN:Оля Мирова", "TEL:555")])
+def test_an_address_book_says_when_it_is_not_utf8_and_takes_an_encoding(tmp_path, text):
+    (tmp_path / "book").write_bytes(text.encode("cp1251"))
+    assert ["Windows-1252" in note for note in read_contacts(str(tmp_path / "book"))[1]] == [True]
+    assert read_contacts(str(tmp_path / "book"), "cp1251") == ([Contact("Оля Мирова", [("phone", "555")])], [])

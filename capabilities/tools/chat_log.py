@@ -50,7 +50,7 @@ def call_for(earlier: list[Message], oldest_shown: Message, options: argparse.Na
     elif until == f"{following:%Y-%m-%d %H:%M}":
         until = f"{last:%Y-%m-%d %H:%M:%S.%f}"
     path = min(options.path, os.path.relpath(options.path), key=len)
-    filters = {name: getattr(options, name) for name in FILTERS if getattr(options, name)}
+    filters = {name: getattr(options, name) for name in (*FILTERS, "encoding") if getattr(options, name)}
     arguments = {"path": path, **filters, "until": until, "limit": min(len(earlier), MAX_LIMIT)}
     return f"chat_log {json.dumps(arguments, ensure_ascii=False, separators=(',', ':'))}"
 
@@ -95,6 +95,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--unread-for", metavar="NAME", help="only what came after this person's last message")
     parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, help="how many of the newest (default %(default)s)")
     parser.add_argument("--date-order", choices=list(ORDERS), help="how to read a WhatsApp export's ambiguous dates")
+    parser.add_argument("--encoding", default="", help="such as cp1251, for an export that is not UTF-8 or UTF-16")
     parser.add_argument("--now", help="answer as if it were this time, such as 2026-08-13T14:00")
     return parser.parse_args()
 
@@ -104,7 +105,7 @@ def main() -> None:
     if options.limit < 1:
         raise ToolError(f"The limit {options.limit} would show nothing. Give 1 or more.")
     zone = local_zone()
-    show(load_chat(options.path, zone, options.date_order), options, present(options.now, zone))
+    show(load_chat(options.path, zone, options.date_order, options.encoding), options, present(options.now, zone))
 
 
 if __name__ == "__main__":

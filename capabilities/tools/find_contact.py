@@ -25,8 +25,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", help="a .vcf or .csv file")
     parser.add_argument("--query", default="", help="who to look for; without it, everyone is listed")
+    parser.add_argument("--encoding", default="", help="such as cp1251, for a file that is not UTF-8 or UTF-16")
     arguments = parser.parse_args()
-    contacts, notes = read_contacts(arguments.path)
+    contacts, notes = read_contacts(arguments.path, arguments.encoding)
     terms = parse_query(arguments.query)
     if not terms:  # all of its words are common ones, but one may be a name: "will"
         names = {word for contact in contacts for word in words(contact.name)}

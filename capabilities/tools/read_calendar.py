@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--timezone", default="", help="the zone to show times in (default: this machine's)")
     parser.add_argument("--minutes", type=int, help=f"free: the shortest slot (default {DEFAULT_MINUTES})")
     parser.add_argument("--hours", default="", help=f"free: the hours of the day (default {WORKING_HOURS})")
+    parser.add_argument("--encoding", default="", help="such as cp1251, for a calendar that is not UTF-8 or UTF-16")
     parser.add_argument("--now", help="answer as if it were this time, such as 2026-08-13T14:00")
     return parser.parse_args()
 
@@ -33,7 +34,7 @@ def main() -> None:
     when = without_files(options.when)
     zone = choose_zone(options.timezone, when)
     now = present(options.now, zone)
-    calendar = Calendar(options.source, zone)
+    calendar = Calendar(options.source, zone, options.encoding)
     if options.command == "events":
         heading, *lines = list_events(calendar, when, now)
     else:

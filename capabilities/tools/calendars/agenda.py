@@ -31,7 +31,8 @@ def list_events(calendar: Calendar, when: str, now: datetime) -> list[str]:
     cancelled = [one for one in found if one.event.cancelled]
     heading = f"{counted(len(listed), 'event')} in {span}, {calendar.zone}{remark}"
     lines = [heading + (f"; {len(cancelled)} cancelled" if cancelled else "")]
-    lines += [describe_cancelled(one, calendar.zone) for one in cancelled if one.event in meant or "cancel" in words]
+    is_all_named = "cancel" in words or not listed
+    lines += [describe_cancelled(one, calendar.zone) for one in cancelled if is_all_named or one.event in meant]
     for one in listed:
         lines.append(" | ".join([describe(one, calendar.zone), *(one.event.details if one.event in meant else [])]))
         meant.discard(one.event)  # its details are the same every time

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import MAXYEAR, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from calendars.ical import Component, Line, parse_duration, parse_time
@@ -14,6 +14,7 @@ from timeline.zones import find_zone, official_zone
 
 UTC = timezone.utc
 NO_TIME = timedelta(0)
+EARLIEST_MIDNIGHT = 11  # the hour in UTC at which New Zealand's next day begins, in summer
 UNLISTED_BLOCKS = {"VTODO": "to-dos", "VJOURNAL": "journal entries", "VFREEBUSY": "free/busy blocks"}
 
 
@@ -45,10 +46,7 @@ class Event:
     replaces: Moment | None  # RECURRENCE-ID
     and_future: bool
     sequence: int
-
-    @property
-    def cancelled(self) -> bool:
-        return self.block.text("STATUS").upper() == "CANCELLED"
+    cancelled: bool
 
     @property
     def busy(self) -> bool:
@@ -83,8 +81,8 @@ class Series:
 
 
 def _newer(known: Event, other: Event, problems: list[str]) -> Event:
-    """Of two versions of an event the higher SEQUENCE stands, then the later change, then the first in the file."""
-    first, second = ((event.sequence, event.block.text("LAST-MODIFIED")) for event in (known, other))
+    """Of two versions of an event the higher SEQUENCE stands, then a cancellation, the later change, or the first."""
+    first, second = ((event.sequence, event.cancelled, event.block.text("LAST-MODIFIED")) for event in (known, other))
     if first == second and (known.title, known.start) != (other.title, other.start):
         problems.append(f"Not listed: {other.title!r} of {other.start.at.date()} has the same UID as {known.title!r}")
     return other if second > first else known
@@ -93,16 +91,32 @@ def _newer(known: Event, other: Event, problems: list[str]) -> Event:
 def read_series(calendars: Iterable[Component], view: tzinfo, problems: list[str]) -> list[Series]:
     """All series of the calendars, for a reader in the zone `view`. What cannot be read is added to `problems`."""
     series: dict[object, Series] = {}
+    withdrawn: list[Component] = []  # a cancellation need give no more than the UID
     for calendar in calendars:
         reader = _Reader(calendar, view, problems)
         for block in calendar.children:
-            if block.name == "VEVENT" and (event := reader.event(block)):
+            if block.name != "VEVENT":
+                continue
+            if reader.cancels(block) and not (block.first("DTSTART") or block.first("RECURRENCE-ID")):
+                withdrawn.append(block)
+            elif event := reader.event(block):
                 series.setdefault(block.text("UID") or event, Series()).add(event, problems)
         problems += _left_out(calendar)
+    for block in withdrawn:
+        if block.text("UID") not in series:
+            problems.append(f"Cancelled, with no date given: {block.text('SUMMARY') or block.text('UID')!r}")
+        for event in series.get(block.text("UID"), Series()).events:
+            event.cancelled |= _sequence(block) >= event.sequence or not block.first("SEQUENCE")
     for one in series.values():
         for event in one.events:
+            event.cancelled |= bool(one.main and one.main.cancelled and one.main.sequence > event.sequence)
             event.title = event.title or (one.main and one.main.title) or "(no title)"
     return list(series.values())
+
+
+def _sequence(block: Component) -> int:
+    text = block.text("SEQUENCE")
+    return int(text) if text.isdecimal() else 0
 
 
 def _left_out(calendar: Component) -> list[str]:
@@ -121,6 +135,22 @@ class _Reader:
         self.definitions = {block.text("TZID"): block for block in calendar.children if block.name == "VTIMEZONE"}
         self.zones: dict[str, tzinfo | None] = {}
         self.home = self.zone(calendar.text("X-WR-TIMEZONE"))
+        self.is_cancellation = calendar.text("METHOD").upper() == "CANCEL"  # then STATUS may be absent, or stale
+        self.is_from_exchange = "microsoft" in calendar.text("PRODID").lower()
+
+    def cancels(self, block: Component) -> bool:
+        return self.is_cancellation or block.text("STATUS").upper() == "CANCELLED"
+
+    def with_last_day(self, rule: Rule) -> Rule:
+        """Exchange ends an all-day series at its last day's midnight, in UTC: east of Greenwich, the date before."""
+        if not rule.until.endswith("Z"):
+            return rule
+        wall = parse_time(rule.until).wall
+        if wall.second or wall.minute % 15 or wall.hour < EARLIEST_MIDNIGHT or wall.year == MAXYEAR:
+            return rule
+        is_midnight_here = wall.replace(tzinfo=UTC).astimezone(self.home or self.view).time() == time()
+        is_next_day = self.is_from_exchange or is_midnight_here
+        return rule._replace(until=(wall.date() + timedelta(1)).isoformat()) if is_next_day else rule
 
     def zone(self, name: str) -> tzinfo | None:
         """The zone database knows more history than a VTIMEZONE block, so a name that it has goes first."""
@@ -165,19 +195,20 @@ class _Reader:
             raise ValueError("it has no DTSTART")
         start, length = self.extent(block, self.moment(start_line))
         zone = start.at.tzinfo
-        sequence = block.text("SEQUENCE")
+        rules = self.rules(block.all("RRULE"), name)
         return Event(
             block=block,
             title=block.text("SUMMARY"),
             start=start,
             length=length,
-            rules=self.rules(block.all("RRULE"), name),
+            rules=[self.with_last_day(rule) for rule in rules] if start.is_date else rules,
             excluding_rules=self.rules(block.all("EXRULE"), name),
             added=[self.period(item, zone) for item in _items(block.all("RDATE"))],
             excluded=[self.period(item, zone)[0] for item in _items(block.all("EXDATE"))],
             replaces=self.moment(replaces, zone) if replaces else None,
             and_future=replaces is not None and replaces.parameters.get("RANGE", "").upper() == "THISANDFUTURE",
-            sequence=int(sequence) if sequence.isdecimal() else 0,
+            sequence=_sequence(block),
+            cancelled=self.cancels(block),
         )
 
     def extent(self, block: Component, start: Moment) -> tuple[Moment, Length]:

@@ -6,8 +6,6 @@ import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from capabilities.common.textio import decode
-
 FOLD = r"(?:\r*\n|\r)[ \t]"
 CONTENT_LINE = re.compile(r'([\w.-]+) *((?:;(?:"[^"]*"|[^":;])*)*)(?::(.*))?')
 PARAMETER = re.compile(r';([\w-]+)=((?:"[^"]*"|[^";])*)')
@@ -51,10 +49,14 @@ class WrittenTime(NamedTuple):
     offset: str  # "Z", "+0200", or empty
 
 
-def parse_calendars(data: bytes, charset: str | None = None) -> list[Component]:
+def unfolded(data: bytes) -> bytes:
+    """Writers fold lines inside a UTF-8 character, so bytes are unfolded first; UTF-16 only yields as text."""
+    return data if b"\0" in data else re.sub(FOLD.encode(), b"", data)
+
+
+def parse_calendars(text: str) -> list[Component]:
     """The VCALENDAR blocks of a file. Events that stand outside any get one made for them."""
-    # Writers fold lines in the middle of a UTF-8 character, so bytes are unfolded first; UTF-16 only yields as text.
-    text = re.sub(FOLD, "", decode(data if b"\0" in data else re.sub(FOLD.encode(), b"", data), charset))
+    text = re.sub(FOLD, "", text)
     calendars: list[Component] = []
     stack: list[Component] = []
     for row in filter(None, map(str.strip, re.split(r"[\r\n]+", text.replace("\ufeff", "")))):

@@ -6,9 +6,10 @@ import re
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from calendars.events import UTC, Event, Series, read_series
-from calendars.ical import Component, parse_calendars
+from calendars.ical import Component, parse_calendars, unfolded
 from calendars.occurrences import Occurrence, occurrences
 from capabilities.common.errors import ToolError
+from capabilities.common.textio import decode, decoding_note
 from timeline.date_phrases import Span, find_span
 from timeline.exports import export_files
 from timeline.topics import fit_scores, topic_terms
@@ -29,10 +30,10 @@ FILLER = frozenset(
 class Calendar:
     """The events of one source, as a reader in one zone sees them."""
 
-    def __init__(self, source: str, zone: tzinfo) -> None:
+    def __init__(self, source: str, zone: tzinfo, encoding: str = "") -> None:
         self.zone = zone
         self.problems: list[str] = []
-        self.series = read_series(load(source, self.problems), zone, self.problems)
+        self.series = read_series(load(source, self.problems, encoding), zone, self.problems)
 
     def at(self, day: date, minutes: int = 0) -> datetime:
         """A wall-clock time of the reader's, in UTC."""
@@ -71,16 +72,25 @@ def is_name(title: str, today: date) -> bool:
         return True
 
 
-def load(source: str, problems: list[str]) -> list[Component]:
+def load(source: str, problems: list[str], encoding: str) -> list[Component]:
     """The calendars of a feed, a file, a folder or a zip."""
+
+    def parse(name: str, data: bytes, charset: str | None = None) -> list[Component]:
+        data = unfolded(data)
+        if note := decoding_note(name, data, charset, encoding):
+            problems.append(note)
+        return parse_calendars(decode(data, charset, encoding))
+
     if re.match(r"(?i)(https?|webcals?)://", source):
         from download import download
 
         feed = download(re.sub(r"(?i)^webcals?:", "https:", source))
-        parsed = {"the feed": parse_calendars(feed.body, feed.charset)}
+        parsed = {"the feed": parse("the feed", feed.body, feed.charset)}
     else:
-        parsed = {name: parse_calendars(read()) for name, read in export_files(source, SUFFIXES).items()}
+        parsed = {name: parse(name, read()) for name, read in export_files(source, SUFFIXES, problems).items()}
     if not any(parsed.values()):
-        raise ToolError(f"{source} holds no iCalendar data. Export the calendar as .ics, or use its iCal feed address.")
+        causes = [f"{problem}." for problem in problems if problem.startswith("Not read")][:1]
+        advice = "Export the calendar as .ics, or use its iCal feed address."
+        raise ToolError(" ".join([f"{source} holds no iCalendar data.", *causes, advice]))
     problems += [f"Not read: {name} holds no iCalendar data" for name, calendars in parsed.items() if not calendars]
     return [calendar for calendars in parsed.values() for calendar in calendars]

@@ -13,6 +13,11 @@ from chats.messages import Chat, Message
 TIME_KEYS = ("ts", "timestamp", "time", "datetime", "date", "created_at", "sent_at", "created", "timestamp_ms")
 SENDER_KEYS = ("sender", "sender_name", "from", "author", "user_name", "username", "user", "name", "speaker", "role")
 TEXT_KEYS = ("text", "message", "content", "body", "msg")
+NESTED_TEXT_KEYS = ("pretext", "title", "text", "elements", "fields", "value", "content", "parts", "body")
+META_MEDIA = {
+    "photos": "photo", "videos": "video", "audio_files": "audio", "gifs": "gif", "files": "file", "sticker": "sticker",
+    "share": "link",
+}  # fmt: skip
 NAME_KEYS = ("real_name", "display_name", "name", "username")
 ISO_TIME = re.compile(
     r"(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))?)? ?(Z|UTC|[+-][\d:]{2,5})?"
@@ -32,7 +37,29 @@ def parse_records(text: str, name: str, notes: list[str]) -> list[Record] | None
     items = data.get("messages", [data]) if isinstance(data, dict) else data
     if not isinstance(items, list):
         return None
-    return [item if isinstance(item, dict) else {} for item in items]
+    records = [item if isinstance(item, dict) else {} for item in items]
+    return [_from_meta(record) if {"sender_name", "timestamp_ms"} <= record.keys() else record for record in records]
+
+
+def _from_meta(record: Record) -> Record:
+    """A message of Messenger or Instagram. One that is only a photo, a link or a call has no `content`."""
+    pieces = [_text(record.get("content"))]
+    for key, kind in META_MEDIA.items():
+        items = record.get(key) or []
+        for item in items if isinstance(items, list) else [items]:
+            name = _text(item.get("uri") or item.get("link")) if isinstance(item, dict) else ""
+            pieces.append(f"[{kind}: {name if key == 'share' else name.rpartition('/')[2]}]" if name else f"[{kind}]")
+    text = " ".join(filter(None, pieces)) or ("(unsent)" if record.get("is_unsent") else "")
+    sender = _text(record["sender_name"])
+    return {"timestamp_ms": record["timestamp_ms"], "sender_name": _unmangle(sender), "content": _unmangle(text)}
+
+
+def _unmangle(text: str) -> str:
+    """Meta's exports write each byte of UTF-8 as a character of its own."""
+    try:
+        return text.encode("latin-1").decode("utf-8")
+    except UnicodeError:
+        return text
 
 
 def _json_lines(text: str, name: str, notes: list[str]) -> list[Record] | None:
@@ -85,7 +112,7 @@ def add_messages(records: list[Record], name: str, channel: str, chat: Chat, dir
     for number, record in enumerate(records, 1):
         try:
             chat.messages.append(_message(record, channel, chat, directory))
-        except (ValueError, OverflowError, OSError) as error:
+        except (ValueError, OverflowError, OSError, RecursionError) as error:
             chat.notes.append(f"Not read: {name} record {number}: {error}")
 
 
@@ -93,12 +120,15 @@ def _message(written: Record, channel: str, chat: Chat, directory: Directory) ->
     record = {key.lower(): value for key, value in written.items() if isinstance(key, str)}
     if record.get("subtype") == "message_changed" and isinstance(edited := record.get("message"), dict):
         record = {**record, **edited}
+    for key in ("message", "payload"):  # an envelope, with the sender and the text inside
+        if isinstance(inner := record.get(key), dict):
+            record = {name.lower(): value for name, value in inner.items()} | record
     time = _time(_first(record, TIME_KEYS), chat)
-    text = " ".join(filter(None, [_text(_first(record, TEXT_KEYS)) or _text(record.get("blocks")), *_extras(record)]))
+    words = next(filter(None, (_text(record.get(key)) for key in (*TEXT_KEYS, "blocks"))), "")
+    text = " ".join(filter(None, [words, *_extras(record)]))
     if not text and record.keys().isdisjoint((*TEXT_KEYS, "subtype")):
         raise ValueError(f"it has none of the keys {', '.join(TEXT_KEYS)}")
-    who = _first(record, SENDER_KEYS) or _first(record, ("bot_profile", "bot_id")) or ""
-    who = str(_first(who, (*NAME_KEYS, "id")) or "") if isinstance(who, dict) else str(who)
+    who = _who(_first(record, SENDER_KEYS) or _first(record, ("bot_profile", "bot_id")) or "")
     thread = str(record.get("thread_ts") or "")
     return Message(
         time=time,
@@ -115,12 +145,22 @@ def _first(record: Record, keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) not in (None, "")), None)
 
 
+def _who(value: object) -> str:
+    """A name, or the name in a profile, or in the profile inside that."""
+    while isinstance(value, dict):
+        value = _first(value, (*NAME_KEYS, "displayName", "user", "role", "id")) or ""
+    return str(value)
+
+
 def _text(value: object) -> str:
-    """The words of a text, of a list of pieces, or of Slack's nested blocks."""
+    """The words of a text, of a list of pieces, or of nested blocks. A picture or a tool's call is named."""
     if isinstance(value, list):
-        return " ".join(filter(None, map(_text, value)))
+        is_one_text = any(isinstance(piece, dict) for piece in value) and any(isinstance(piece, str) for piece in value)
+        return ("" if is_one_text else " ").join(filter(None, map(_text, value)))  # Telegram's pieces have their spaces
     if isinstance(value, dict):
-        return _text([value.get(key) for key in ("pretext", "title", "text", "elements", "fields", "value")])
+        if value.get("type") in ("tool_use", "image"):
+            return f"[{value['type']}: {value['name']}]" if "name" in value else f"[{value['type']}]"
+        return " ".join(filter(None, (_text(value.get(key)) for key in NESTED_TEXT_KEYS)))
     return "" if value is None else str(value)
 
 

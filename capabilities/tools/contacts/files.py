@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from capabilities.common.errors import ToolError
 from capabilities.common.tables.delimited import Delimited, Row
-from capabilities.common.textio import decode, fold, open_bytes, open_text
+from capabilities.common.textio import Decoder, fold, open_text, read_bytes
 from contacts.vcard import Contact, read_vcards
 
 FULL_NAME = re.compile(r"((full|display|contact|customer) ?)?name|contact|nom complet|nombre completo")
@@ -19,16 +20,14 @@ PICTURE = re.compile(r"\b(photo|picture|avatar|image)\b")
 KIND_COLUMN = re.compile(r"(.+) - (?:Type|Label)")  # Google: "Phone 1 - Label" says what "Phone 1 - Value" is
 OUTLOOK_DEFAULTS = {("priority", "Normal"), ("sensitivity", "Normal"), ("private", "False"), ("gender", "Unspecified")}
 NO_DATE = re.compile(r"0+[/.]0+[/.]0+")  # Outlook's empty birthday
-FOLD_INSIDE_LETTER = re.compile(rb"\r?\n[ \t](?=[\x80-\xbf])")  # some programs fold lines by bytes
 
 
-def read_contacts(path: str) -> tuple[list[Contact], list[str]]:
+def read_contacts(path: str, encoding: str = "") -> tuple[list[Contact], list[str]]:
     """The contacts of a file, and notes on what in it was left out."""
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         start = file.read(4096)
     if re.search(r"^\s*BEGIN:VCARD\s*$", start.replace("\r", "\n"), re.IGNORECASE | re.MULTILINE):
-        with open_bytes(path) as raw:
-            return read_vcards(decode(FOLD_INSIDE_LETTER.sub(b"", raw.read())))
+        return read_vcards(read_bytes(path), Decoder(os.path.basename(path), encoding))
     if path.lower().endswith((".vcf", ".vcard")) or re.match(r"\s*(BEGIN:|[<{\[])", start):
         raise ToolError(f"{path} holds no vCard and is no CSV. Export the contacts as one of those.")
     table = Delimited(path)

@@ -7,35 +7,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from capabilities.common.errors import ToolError
-from capabilities.common.guards import is_secret
-from capabilities.common.textio import open_bytes
-
-MAX_BYTES = 512 * 1024 * 1024  # unpacked, in all: what is read from an export is held in memory
-ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+from capabilities.common.textio import ZIP_MAGIC, check_unpacked_size, read_bytes, read_sample
 
 Files = dict[str, Callable[[], bytes]]  # by path inside the export; a file is read only when its value is called
 
 
-def export_files(path: str, suffixes: tuple[str, ...]) -> Files:
+def export_files(path: str, suffixes: tuple[str, ...], problems: list[str]) -> Files:
     """The file itself, whatever its name, or the files of a folder or zip that end in one of the suffixes."""
     if os.path.isdir(path):
-        return _folder_files(Path(path), suffixes)
-    with open_bytes(path) as file:
-        zipped = file.read(4) in ZIP_MAGIC
-    return _zip_files(path, suffixes) if zipped else {os.path.basename(path): partial(_read, path)}
-
-
-def _read(path: str | Path) -> bytes:
-    with open_bytes(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    _check_size(path, len(data))
-    return data
-
-
-def _check_size(path: str | Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise ToolError(f"{path} holds more than {MAX_BYTES >> 20} MB of text. Name a part of it.")
+        return _folder_files(path, suffixes, problems)
+    if read_sample(path).startswith(ZIP_MAGIC):
+        return _zip_files(path, suffixes)
+    return {os.path.basename(path): partial(read_bytes, path)}
 
 
 def _wanted(name: str, suffixes: tuple[str, ...]) -> bool:
@@ -43,33 +26,36 @@ def _wanted(name: str, suffixes: tuple[str, ...]) -> bool:
     return name.lower().endswith(suffixes) and not hidden
 
 
-def _folder_files(folder: Path, suffixes: tuple[str, ...]) -> Files:
-    """Links are not followed: they could lead out of the roots."""
-    paths = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and not is_secret(Path(parent, name))]
-        paths += [Path(parent, name) for name in names if _wanted(name, suffixes)]
-    paths = [path for path in sorted(paths) if path.is_file() and not path.is_symlink() and not is_secret(path)]
-    _check_size(folder, sum(path.stat().st_size for path in paths))
-    return {path.relative_to(folder).as_posix(): partial(_read, path) for path in paths}
+def _folder_files(path: str, suffixes: tuple[str, ...], problems: list[str]) -> Files:
+    """Any of its files may be gzipped, and together they are under one limit."""
+    from documents.folders import IGNORED, SECRETS, guarded_folder, walk
+
+    folder = guarded_folder(path)
+    contents = walk(folder, lambda name: _wanted(name, (*suffixes, "/")))
+    for name, reason in contents.left_out.items():
+        if reason not in (IGNORED, SECRETS) and _wanted(name, (*suffixes, "/")):
+            problems.append(f"Not read: {name} ({reason})")
+    if contents.is_cut:
+        problems.append("Not read: the deeper folders, since there are too many files")
+    sizes = dict(contents.files)
+    total = sum(sizes.values())
+    check_unpacked_size(path, total)
+
+    def read(name: str) -> bytes:
+        nonlocal total
+        data = read_bytes(folder / name)
+        total += len(data) - sizes[name]
+        sizes[name] = len(data)
+        check_unpacked_size(path, total)
+        return data
+
+    return {name: partial(read, name) for name in sorted(sizes)}
 
 
 def _zip_files(path: str, suffixes: tuple[str, ...]) -> Files:
-    import zipfile
-    import zlib
+    from capabilities.common.archives import Archive
 
-    damage = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
-
-    def read(member: zipfile.ZipInfo) -> bytes:
-        try:
-            return archive.read(member)
-        except damage as error:
-            raise ToolError(f"Cannot unpack {member.filename} from {path} ({error}). Unpack it yourself.") from None
-
-    try:
-        archive = zipfile.ZipFile(path)
-    except damage as error:
-        raise ToolError(f"{path} is a damaged zip file ({error}). Get a whole copy.") from None
-    members = [member for member in archive.infolist() if _wanted(member.filename, suffixes)]
-    _check_size(path, sum(member.file_size for member in members))
-    return {member.filename: partial(read, member) for member in members}
+    archive = Archive(path)
+    names = [name for name in archive.sizes if _wanted(name, suffixes)]
+    archive.reserve(names)
+    return {name: partial(archive.read, name) for name in names}
