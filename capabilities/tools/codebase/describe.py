@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capabilities.common.errors import ToolError
 from capabilities.common.guards import is_secret
+from codebase.brevity import some
 from codebase.callers import Callers
 from codebase.index import Index, index_one_file, open_index
 from codebase.links import language_of
@@ -21,7 +22,6 @@ from codebase.report import (
     problem_lines,
     site,
     sites_by_file,
-    some,
     span,
 )
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 
 from capabilities.common.tokens import estimate_tokens
+from codebase.brevity import cut, some
 from codebase.callers import Caller, Callers
 from codebase.index import Index
 from codebase.links import language_of
@@ -15,11 +16,9 @@ from codebase.rank import Hit, Search, is_test
 from codebase.report import (
     LEGEND,
     NoteLines,
-    cut,
     imported_by,
     problem_lines,
     sites_by_file,
-    some,
     span,
 )
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
+from codebase.brevity import cut, some
 from codebase.callers import Caller
 from codebase.index import Index
 from codebase.notes import Notebook
@@ -63,12 +64,3 @@ def problem_lines(problems: dict[str, str], shown: int | None) -> list[str]:
 
 def span(symbol: Symbol) -> str:
     return f"{symbol.first}-{symbol.last}" if symbol.last > symbol.first else str(symbol.first)
-
-
-def some(items: Sequence[str], shown: int | None) -> str:
-    return ", ".join(items[:shown]) + (f" +{len(items) - shown} more" if shown and len(items) > shown else "")
-
-
-def cut(text: str, characters: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= characters else text[:characters] + "…"

@@ -1,0 +1,86 @@
+"""What a question in plain words asks of the history. Whatever is not plain is left to the search of the output."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from codebase.question import IDENTIFIER, KIND
+
+ADDING = r"introduced?|add(?:ed)?|created?|defined?"
+REMOVING = r"removed?|deleted?|drop(?:ped)?"
+DEED = rf"(?:first |originally )?(?P<deed>{ADDING}|{REMOVING})"
+WHICH = r"(?:(?:which|what|the) (?:commit|revision|change)s?(?: that)?|who|when did \w+)"
+DEEDS = (
+    re.compile(rf"\b{WHICH} {DEED} (?P<thing>.+)", re.IGNORECASE),
+    re.compile(rf"\b(?:when|why|commit|revision) (?:was|were|did) (?P<thing>.+?) (?:get )?{DEED}\b", re.IGNORECASE),
+    re.compile(r"\b(?:when|commit) did (?P<thing>.+?) (?:first )?(?P<deed>appear)\b", re.IGNORECASE),
+)
+QUOTED = re.compile(r"""(?<!\w)(?:`([^`]+)`|"([^"]+)"|“([^”]+)”|'([^']+)')(?!\w)""")
+NEXT_CLAUSE = re.compile(r"[,;?]|\.(?:\s|$)| (?:and|to|in|into|from|for|on)\b")
+WORD = r"[^\W\d][\w$-]*"
+PLAIN_NAME = re.compile(rf"(?:the )?(?:{KIND} ({WORD})|({WORD}) {KIND})|({WORD})", re.IGNORECASE)
+NO_NAME = re.compile(r"(?i)it|this|that|these|those|them|the|an?|to|in|and|from|first|most|what|file|files|code")
+NEWEST = re.compile(
+    r"\b(?:last|latest|newest|most recent) (?:(?P<count>[1-9]\d{0,5}) commits|commit|(?P<merge>merge)(?: commit)?)"
+    r"(?: (?:in|of|to|on|for|touch(?:ed|ing)?|changed?))?\W*$",
+    re.IGNORECASE,
+)
+REVISION = r"[\w/-]+(?:[.~^][\w/-]*)*?"
+RANGE = re.compile(
+    rf"\b(?:between|from) (?P<old>{REVISION}) (?:and|to) (?P<new>{REVISION})\.?(?![\w.~^/-])"
+    rf"|(?<![\w./])(?P<dotted>{REVISION}\.\.\.?\w{REVISION})\.?(?![\w.~^/-])"
+)
+COMMIT_ID = re.compile(r"\b(?:(?=[a-f]*\d)(?=\d*[a-f])|(?<=commit ))[0-9a-f]{7,64}\b(?:[~^]\d*)*|\bHEAD(?:[~^]\d*)+")
+
+
+class Sought(NamedTuple):
+    """A name or a text whose coming or going is asked about."""
+
+    text: str
+    was_added: bool
+
+
+class Newest(NamedTuple):
+    commits: int
+    merges: bool
+
+
+def sought_in(question: str) -> Sought | None:
+    """From "which commit introduced add_tax" or "when was the total method removed"."""
+    for pattern in DEEDS:
+        if (match := pattern.search(question)) and (text := name_in(match["thing"])):
+            return Sought(text, not re.fullmatch(REMOVING, match["deed"], re.IGNORECASE))
+    return None
+
+
+def name_in(thing: str) -> str:
+    """What is quoted, or is shaped like a name, or stands alone. "The retry logic" is no name."""
+    if quoted := QUOTED.search(thing):
+        return quoted[quoted.lastindex or 0]
+    thing = NEXT_CLAUSE.split(f" {thing}")[0].strip()
+    words = [word.removesuffix("()") for word in thing.split()]
+    if shaped := [word for word in words if IDENTIFIER.search(word) or word.startswith("--")]:
+        return shaped[0]
+    plain = PLAIN_NAME.fullmatch(" ".join(words))
+    name = plain[plain.lastindex or 0] if plain else ""
+    return "" if NO_NAME.fullmatch(name) else name
+
+
+def newest_in(question: str) -> Newest | None:
+    """From "the last 5 commits", but not from "the last commit by Ann", which may lie further back."""
+    match = NEWEST.search(question)
+    return Newest(int(match["count"] or 1), bool(match["merge"])) if match else None
+
+
+def range_in(question: str) -> str:
+    """What may be a range of revisions."""
+    match = RANGE.search(question)
+    if not match:
+        return ""
+    return match["dotted"] or f"{match['old']}..{match['new']}"
+
+
+def commit_in(question: str) -> str:
+    match = COMMIT_ID.search(question)
+    return match[0] if match else ""
