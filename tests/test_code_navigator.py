@@ -74,23 +74,110 @@ def test_the_fitting_file_comes_first(project, question, path):
 @pytest.mark.parametrize(
     "question", ["who calls add_tax?", "where is add_tax defined", "shop.tax.add_tax", "`ADD_TAX`"]
 )
-def test_a_name_gives_its_definition_and_callers_at_once(project, question):
-    assert project.lines("find", question)[:2] == [
+def test_a_name_gives_its_definition_with_its_body_and_then_its_callers(project, question):
+    assert project.lines("find", question) == [
         "shop/tax.py:4-5 defines function add_tax | calls to it: 1 | imported by shop/cart.py",
+        "  def add_tax(price):",
+        "      return price * MAX_RATE",
         "shop/cart.py calls add_tax: Cart.total (5)",
     ]
 
 
 @pytest.mark.parametrize("question", ["who calls total", "callers of the total method", "find the function total"])
 def test_a_plain_word_is_a_name_where_the_sentence_says_so(project, question):
-    assert project.lines("find", question)[1:3] == [
+    assert project.lines("find", question)[3:5] == [
         "? marks a call that matches by name only.",
         "shop/auth.py calls Cart.total: check (3)?",
     ]
 
 
-def test_a_name_that_is_never_called_gives_the_lines_that_use_it(project):
-    assert project.lines("find", "where is MAX_RATE used")[1] == "shop/tax.py names MAX_RATE: add_tax (5)"
+@pytest.mark.parametrize("question", ["where is MAX_RATE used", "what is the value of MAX_RATE"])
+def test_a_constant_gives_its_value_and_the_lines_that_use_it(project, question):
+    assert project.lines("find", question)[1:] == ["  MAX_RATE = 0.25", "shop/tax.py names MAX_RATE: add_tax (5)"]
+
+
+def test_an_article_is_not_taken_for_a_name(project):
+    write_files(project.root, {"letters.py": "a = 1\n"})
+    assert project.lines("find", "where is the value of a function taxed")[0].startswith("shop/tax.py | ")
+
+
+def test_a_definition_comes_with_the_comment_above_it(project):
+    write_files(project.root, {"fee.go": "package fee\n\n// In cents.\nfunc LateFee() int {\n\treturn 250\n}\n"})
+    assert project.lines("find", "LateFee")[1:] == ["  // In cents.", "  func LateFee() int {", "  \treturn 250", "  }"]
+
+
+def steps(count, indent="    "):
+    return "".join(f"{indent}result = combine(result, step_{n})\n" for n in range(count))
+
+
+def test_a_long_docstring_gives_way_to_the_code_and_the_gap_is_named(project):
+    docstring = '    """Settles.\n' + "    Some more words on how it is done.\n" * 200 + '    """\n'
+    write_files(project.root, {"long.py": f"def settle_up():\n{docstring}    return 42\n"})
+    gap, _, last = project.lines("find", "what does settle_up do")[-3:]
+    assert gap.startswith("  … (lines ") and gap.endswith("-202)") and last == "      return 42"
+
+
+def test_a_long_function_shows_the_part_that_is_asked_about(project):
+    write_files(project.root, {"long.py": f"def settle_up():\n{steps(200)}    refund(overpaid)\n{steps(200)}"})
+    assert "  refund(overpaid)" in project.lines("find", "how does settle_up treat refunds")
+
+
+def test_a_long_class_lists_its_members(project):
+    methods = "".join(f"    def {name}(self):\n{steps(99, ' ' * 8)}" for name in ("pay", "void"))
+    write_files(project.root, {"long.py": f"class OldTill:\n{methods}"})
+    assert project.lines("find", "OldTill")[-1] == "  members: pay 2-101, void 102-201"
+
+
+def test_other_words_give_the_lines_round_the_best_hit(project):
+    write_files(project.root, {"long.py": f"def settle_up():\n{steps(200)}    refund(overpaid)\n{steps(200)}"})
+    _, heading, *code = project.lines("find", "where is an overpaid sum refunded")
+    first = int(heading.removeprefix("  (lines ").partition("-")[0])
+    assert first < 202 and code[202 - first] == "  refund(overpaid)"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("--path=tests", "salted hashes"), ("salted hashes in the tests folder",), ("salted hashes under tests/",)],
+)
+def test_a_folder_narrows_the_search(project, words):
+    files = [line.split(" | ")[0] for line in project.lines("find", *words) if not line.startswith(" ")]
+    assert files == ["tests/test_auth.py"]
+
+
+def test_a_folder_narrows_the_callers_of_what_is_defined_elsewhere(project):
+    write_files(project.root, {"web/view.py": "from shop.tax import add_tax\nadd_tax(2)\n"})
+    lines = project.lines("find", "--path=web", "who calls add_tax")
+    assert "calls to it: 2, 1 of them in web" in lines[0] and lines[3:] == ["web/view.py calls add_tax: top level (2)"]
+
+
+@pytest.mark.parametrize("question", ["what does do", "which functions are defined in", ""])
+def test_a_question_about_a_file_as_a_whole_gets_its_outline(project, question):
+    assert project.lines("find", "--path=shop/tax.py", question) == project.lines("describe", "shop/tax.py")
+
+
+def test_an_ignored_folder_is_searched_when_it_is_named(project):
+    write_files(project.root, {".gitignore": "gen/", "gen/a.py": "def walrus(): ..."})
+    assert "  def walrus(): ..." in project.lines("find", "--path=gen", "walrus")
+
+
+def test_a_loop_of_links_leads_no_script_out_of_the_root(project):
+    write_files(project.root.parent, {"outside/id.py": "def walrus(): ..."})
+    links = {"loop": "loop", "k": "../outside", "dir": "loop/../k", "a.py": "loop/../k/id.py"}
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    calls = [
+        ("code_navigator.py", "describe", "a.py"),
+        ("code_navigator.py", "find", "--path=dir", "walrus"),
+        ("notebook.py", "list", "--path=a.py"),
+        ("run_command.py", "--folder=dir", "ls"),
+        ("git_history.py", "commits", "--path=dir"),
+    ]
+    for call in calls:
+        assert "loop of links" in run_script(*call, cwd=project.root).stderr, call
+    assert (
+        "outside the project" in run_script("notebook.py", "write", "--text=x", "--file=a.py", cwd=project.root).stderr
+    )
+    assert project.lines("find", "walrus")[0].startswith("None of")
 
 
 def test_a_call_behind_a_lazy_export_is_shown_as_uncertain(project):
@@ -107,7 +194,7 @@ def test_a_search_with_many_hits_still_fits_one_reply(project):
         project.root, {f"services/billing/part_{n}.py": f"# refund {'of the payment ' * 30}" for n in range(40)}
     )
     lines = project.lines("find", "refunds")
-    assert lines[-1].startswith("Also: ") and estimate_tokens("\n".join(lines)) <= 400
+    assert lines[-1].startswith("Also: ") and estimate_tokens("\n".join(lines)) <= 500
 
 
 def test_what_cannot_be_read_is_named_and_broken_source_is_still_searched(project):
@@ -224,6 +311,9 @@ def test_indexing_that_runs_out_of_time_says_so_and_goes_on_next_time(project, m
         ("who calls add_tax", "find_files", "Cart.total (5)"),
         ("where is the Cart class defined", "find_files", "shop/cart.py:3-5"),
         ("where in the code are passwords hashed", "find_files", "shop/auth.py"),
+        ("where are passwords hashed in shop/", "find_files", "return user.cart.total()"),
+        ("what does add_tax do in shop/tax.py", "find_files", "return price * MAX_RATE"),
+        ("show me the function add_tax in shop/tax.py", "", "return price * MAX_RATE"),
         ("what functions are in shop/tax.py", "describe_file", "function add_tax 4-5"),
         ("what imports shop/tax.py", "describe_file", "imported by shop/cart.py"),
     ],
@@ -240,4 +330,5 @@ def test_a_definition_comes_up_even_among_hundreds_of_callers(project, waterline
     for goal in ("where is add_tax defined", "who calls add_tax"):
         reply = server.delegate(goal, capability="code-navigator")
         assert "shop/tax.py:4-5 defines function add_tax | calls to it: 201" in evidence_text(reply)
-        assert server.raw(reply["handle"]).count(b"top level (2)") == 200
+        assert "return price * MAX_RATE" in evidence_text(reply) or "calls" in goal
+    assert server.raw(reply["handle"]).count(b"top level (2)") == 200

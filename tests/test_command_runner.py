@@ -51,6 +51,12 @@ def test_the_command_gets_its_variables_and_folder_and_stays_in_our_process_grou
     assert run(tmp_path, f"MODE='a b' {PYTHON} b.py", "--folder=app").stdout.endswith(f"\na b {os.getpgrp()}\n")
 
 
+def test_a_command_is_not_run_in_a_folder_of_secrets(tmp_path):
+    (tmp_path / ".ssh").mkdir()
+    assert "holds secrets" in run(tmp_path, "touch made", "--folder=.ssh").stderr
+    assert not (tmp_path / ".ssh/made").exists()
+
+
 def test_a_pipeline_inside_a_script_ends_quietly_as_in_a_terminal(tmp_path):
     write_files(tmp_path, {"b.sh": "yes | head -n 1"})
     assert run(tmp_path, "sh b.sh").stdout == "$ sh b.sh\ny\n"

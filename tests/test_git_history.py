@@ -117,6 +117,8 @@ def test_a_limit_gives_exactly_so_many_records_and_says_when_it_splits_a_commit(
         ["--code=rate = 21"],
         ["--path=billing.py", "--limit=1"],
         ["--revisions=v1.2..HEAD~"],
+        ["--question=what was merged since the v1.2 tag", "--author=zoe"],
+        ["--question=show commit HEAD~1"],
         ["--question=commits between v1.2 and HEAD~1."],
     ],
 )
@@ -167,6 +169,11 @@ def test_only_what_is_plainly_a_name_is_searched_for(question, text):
 def test_the_newest_commits_are_taken_only_where_nothing_else_narrows_them():
     assert newest_in("show the last 5 commits in").commits == 5
     assert newest_in("the last commit by Ann") is None
+
+
+def test_years_are_not_taken_for_the_ids_of_commits():
+    assert range_in("between 2024 and 2025") == range_in("since 2025-01-05") == ""
+    assert range_in("from 1.2 to 1.10?") == "1.2..1.10"
 
 
 def test_any_question_or_date_is_read_or_refused():
@@ -242,6 +249,7 @@ def test_blame_gives_each_line_its_commit_author_and_date(repo, lines):
         (["commits", "--revisions=mian..HEAD"], "is no commit, branch, tag or range"),
         (["diff", "--commit=v1.3"], "v1.2"),
         (["diff", "--question=show commit 0123abc"], "'0123abc' is no commit"),
+        (["diff", "--question=what changed between v1.2 and v1.3"], "'v1.2..v1.3' is no commit"),
         (["blame", "--path=billing.py", "--lines=9,10"], "only 2 lines"),
         (["blame", "--path=billing.py", "--lines=top"], "Cannot read `lines`"),
         (["blame", "--path=."], "is a folder"),
@@ -432,7 +440,7 @@ def test_the_first_look_answers_a_plain_question(tmp_path, waterline):
         "what is uncommitted in till/": r"untracked: new.py",
     }
     for goal, answer in answers.items():
-        assert re.search(answer, evidence_text(server.delegate(goal))), goal
+        assert re.search(answer, evidence_text(server.delegate(goal, capability="git-history"))), goal
     assert "Plan lunch" in evidence_text(server.delegate("who last changed till/menü.txt", capability="git-history"))
 
 

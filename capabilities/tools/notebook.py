@@ -10,6 +10,7 @@ from capabilities.common.errors import ToolError
 from codebase.notes import FOLDER, Note, Notebook
 from codebase.question import concepts_in
 from codebase.terms import count_terms
+from given_paths import given_path
 from script import run, warn
 
 NAME_WORDS, NAME_CHARACTERS = 6, 60  # of a name that is made from the text; and of any name
@@ -55,7 +56,7 @@ def show(notebook: Notebook, query: str, path: str) -> None:
     notes, problems = notebook.read_all()
     staleness = {note.name: notebook.staleness(note) for note in notes}
     lines = {note.name: summary(note, staleness[note.name]) for note in notes}
-    place = Path(path).resolve()
+    place = given_path(path)
     asked = [max(concept.terms, key=len) for concept in concepts_in(query)]
 
     def fit(note: Note) -> tuple[bool, int, bool]:

@@ -11,6 +11,7 @@ import sys
 from typing import NoReturn
 
 from capabilities.common.errors import ToolError
+from given_paths import given_path
 from script import run
 
 QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
@@ -44,7 +45,7 @@ def become(words: list[str], folder: str) -> NoReturn:
         raise ToolError("The command names no program. Give one, such as `make test`.")
     if words[0] == "cd":
         raise ToolError("No shell is used, so `cd` would do nothing. Give the folder as `folder`.")
-    os.chdir(folder)
+    os.chdir(given_path(folder))
     print(f"$ {shown}", flush=True)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

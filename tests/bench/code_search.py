@@ -15,9 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
-from harness import TOOLS, clean_env  # noqa: E402
+from capabilities.common.tokens import estimate_tokens
+from harness import TOOLS, clean_env
 
 QUESTIONS = Path(__file__).with_name("code_questions.jsonl")
 SETS = ("tuning", "held-out")
@@ -48,17 +49,19 @@ def ranked_files(output):
 
 def measure(name, library, home, verbose):
     rows = [row for row in map(json.loads, QUESTIONS.read_text().splitlines()) if row["set"] == name]
-    ranks, times, cpus = [], [], []
+    ranks, times, cpus, sizes = [], [], [], []
     for row in rows:
         output, seconds, cpu = ask(row["question"], library, home)
         files = ranked_files(output)
         ranks.append(next((rank for rank, file in enumerate(files, 1) if file in row["files"]), float("inf")))
         times.append(seconds)
         cpus.append(cpu)
+        sizes.append(estimate_tokens(output))
         if verbose and ranks[-1] > 1:
             print(f"  rank {ranks[-1]}: {row['question']} -> {', '.join(files[:3])}")
     found = ", ".join(f"top {top}: {sum(rank <= top for rank in ranks)}/{len(rows)}" for top in (1, 3, 5))
     print(f"{name}: {found}")
+    print(f"  output: mean {statistics.mean(sizes):.0f} tokens, largest {max(sizes)}")
     for label, values in (("clock", times), ("CPU", cpus)):
         print(f"  warm query, {label}: median {statistics.median(values):.2f} s, slowest {max(values):.2f} s")
 

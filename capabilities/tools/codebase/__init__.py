@@ -3,6 +3,6 @@
 Listing:    project_files, gitignore
 Outlining:  outline (the records), outline_python, outline_patterns, import_patterns, source
 Indexing:   index, cache, terms, links
-Answering:  find (with question and rank), describe, callers, report, brevity
+Answering:  find (with question, rank and definitions), describe, callers, excerpts, report, brevity
 Notes:      notes
 """

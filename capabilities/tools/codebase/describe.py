@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
-from capabilities.common.guards import is_secret
 from codebase.brevity import some
 from codebase.callers import Callers
 from codebase.index import Index, index_one_file, open_index
@@ -24,17 +23,16 @@ from codebase.report import (
     sites_by_file,
     span,
 )
+from given_paths import given_path
 
 SHORT_OUTLINE = 10  # about as many symbols, with their callers, as fit in a reply
 CALLERS_ON_A_LINE, IMPORTERS_ON_A_LINE = 3, 8  # the rest follow the outline, which must not be pushed out of the reply
 
 
 def describe(root: Path, written: str) -> Iterator[str]:
-    path = Path(os.path.realpath(written))
+    path = given_path(written)
     if not (path.is_file() or path.is_dir()):
         raise ToolError(f"{written} is not a file. Check the path, or search for it with find_files.")
-    if any(map(is_secret, (path, *path.parents))):
-        raise ToolError(f"{written} may hold secrets, so it is not read. Name a source file.")
     return (describe_folder if path.is_dir() else describe_file)(open_index(root), path)
 
 

@@ -16,9 +16,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capabilities.common.errors import ToolError
+from capabilities.common.errors import Failure, ToolError
 from capabilities.common.files import ORDINARY, write_whole
-from capabilities.common.guards import is_secret
+from capabilities.common.guards import guard_path, real_path
 from capabilities.common.textio import read_text
 
 FOLDER = ".waterline/notes"
@@ -146,12 +146,10 @@ class Notebook:
     def _allowed_file(self, written: str) -> Path | None:
         if not written.isprintable():
             return None
-        file = Path(os.path.realpath(self.root / written))
-        if not file.is_relative_to(self.root) or is_secret(self.root / written):
+        try:
+            return guard_path(self.root / written, [self.root])
+        except Failure:
             return None
-        return (
-            None if any(is_secret(path) for path in (file, *file.parents) if path.is_relative_to(self.root)) else file
-        )
 
     def _file(self, name: str) -> Path:
         self._check_folder()
@@ -160,7 +158,7 @@ class Notebook:
         return self.folder / f"{name}.md"
 
     def _check_folder(self) -> None:
-        if Path(os.path.realpath(self.folder)) != self.folder:
+        if real_path(self.folder) != self.folder:
             raise ToolError(f"{FOLDER} leads elsewhere through a link. Make it a plain folder.")
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capabilities.common.errors import ToolError
-from capabilities.common.guards import is_secret
+from capabilities.common.guards import is_secret, real_path
 from capabilities.common.textio import read_text
 from codebase.gitignore import Rule, is_ignored, parse_rules
+from given_paths import given_path
 
 MAX_FILES = 100_000  # listing more would take longer than anyone waits for a search
 NEVER_SOURCE = frozenset([".git", ".hg", ".svn", ".waterline", "__pycache__", "node_modules", "site-packages"])
@@ -26,6 +27,7 @@ class Listing(NamedTuple):
 
 def list_project(root: Path) -> Listing:
     """Walk the root. Links are not followed: one that stays inside leads to files that are listed anyway."""
+    root = given_path(root)
     listing = Listing({}, {})
     prefix, outer_rules = _rules_from_above(root, listing)
     pending = [("", outer_rules)]
@@ -46,11 +48,21 @@ def list_project(root: Path) -> Listing:
                 pending.append((path + "/", rules))
             elif stat.S_ISREG(status.st_mode):
                 listing.files[path] = status
-            elif stat.S_ISLNK(status.st_mode) and not Path(os.path.realpath(root / path)).is_relative_to(root):
+            elif stat.S_ISLNK(status.st_mode) and _leads_out(root / path, root):
                 listing.problems[path] = "links outside the project"
         if len(listing.files) > MAX_FILES:
             raise ToolError(f"{root} has over {MAX_FILES:,} files. Use a smaller root, or list folders in .gitignore.")
     return listing
+
+
+def is_within(path: str, place: str) -> bool:
+    """Whether a relative path is a place or lies below it. Everything is within ""."""
+    return not place or path == place or path.startswith(f"{place}/")
+
+
+def _leads_out(link: Path, root: Path) -> bool:
+    real = real_path(link)
+    return real is None or not real.is_relative_to(root)
 
 
 def _entries(root: Path, folder: str, listing: Listing) -> dict[str, os.stat_result]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from capabilities.common.textio import fold
@@ -35,10 +36,29 @@ NAMED = re.compile(  # where the sentence shows that even a plain word is a name
     rf"|\b(?:calls?|invokes?|uses|defines?|(?:callers?|definition|uses|usages?|sites|references) (?:of|for|to)) "
     rf"{ARTICLE}({NAME})(?=\W*$| (?:{KIND}|in|and|from|anywhere)\b)"
     rf"|\b(?:is|are|does) {ARTICLE}({NAME})(?: {KIND})?(?: get)? (?:defined|declared|called|used|invoked)\b"
-    rf"|\b(?:is|find|show|me) (?:the )?(?:{KIND} ({NAME})|({NAME}) {KIND})\W*$",
+    rf"|\b(?:is|find|show|me) (?:the )?(?:{KIND} ({NAME})|({NAME}) {KIND})\W*$"
+    rf"|\b(?:what|how) does {ARTICLE}({NAME})(?: {KIND})? (?:do|work|return|take)\b"
+    rf"|\b(?:value|body|source|code|signature|parameters|arguments|implementation) (?:of|for) "
+    rf"{ARTICLE}({NAME})(?=\W*$| (?:{KIND}|in)\b)"
+    rf"|\b(?:what is|show(?: me)?) ({NAME})(?: set to)?(?: in)?\W*$",
     re.IGNORECASE,
 )
+POINTER = re.compile(r"an?|any|each|every|it|that|the|this")  # as in "the body of a function"
 IDENTIFIER = re.compile(r"[_.:#$]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")  # what no plain word has
+ABOUT_USES = re.compile(
+    r"\b(?:(?:who|what|which(?: \w+){1,2}|that) (?:calls?|invokes?|uses?)|call(?:ers?|ed|[ -]sites?)|calls (?:to|of)"
+    r"|used|invoked|usages?|uses of|references?|referenced)\b",
+    re.IGNORECASE,
+)
+FOLDER = re.compile(  # a plain word is a folder only where the sentence says so
+    r"\b(?:in|inside|under|within) (?:the )?(?:([\w./-]+?)/? (?:folder|directory|package)\b|([\w.-]*/[\w./-]*))",
+    re.IGNORECASE,
+)
+ABOUT_A_NAME = frozenset(
+    count_terms("""
+    anywhere argument body classes constant declared invoke invoked parameter reference return set signature site symbol
+    take usage value variable""")
+)
 
 
 class Concept(NamedTuple):
@@ -66,5 +86,28 @@ def names_in(question: str) -> list[str]:
     """What may be the names of symbols, written with dots."""
     question = " ".join(question.split()[:MAX_WORDS])
     named = [name for groups in NAMED.findall(question) for name in groups if name]
+    named = [name for name in named if not POINTER.fullmatch(name) or f"`{name}`" in question or name == question]
     shaped = [name for name in re.findall(NAME, question) if IDENTIFIER.search(name)]
     return list(dict.fromkeys(re.sub(r"::|#", ".", name) for name in named + shaped))
+
+
+def asks_for_uses(question: str) -> bool:
+    return bool(ABOUT_USES.search(question))
+
+
+def words_beside(question: str, names: list[str]) -> list[str]:
+    """What a question is about, other than some names."""
+    known = {*ASKING, *ABOUT_A_NAME, *count_terms(" ".join(names))}
+    words = [word for word in WORD.findall(question) if fold(word) not in FILLER]
+    return [word for word in words if not known.issuperset(word_terms(word))]
+
+
+def folder_in(question: str, paths: Collection[str]) -> tuple[str, str]:
+    """The one folder of the project that a question names, if only by the end of its path, and the question's rest."""
+    for match in FOLDER.finditer(question):
+        name = "/" + (match[1] or match[2]).removeprefix("./").rstrip("./") + "/"
+        folders = {f"/{path}".partition(name)[0] + name for path in paths if name in f"/{path}"}
+        if name in folders or len(folders) == 1:
+            folder = name if name in folders else folders.pop()
+            return folder.strip("/"), question.replace(match[0], " ")
+    return "", question

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from codebase.index import Index
 from codebase.links import language_of
 from codebase.outline import Symbol
+from codebase.project_files import is_within
 from codebase.question import Concept, concepts_in
 from codebase.terms import WORD, count_terms, word_terms
 
@@ -46,7 +47,8 @@ def is_test(path: str) -> bool:
 class Search:
     """One question put to one index."""
 
-    def __init__(self, index: Index, question: str) -> None:
+    def __init__(self, index: Index, question: str, within: str = "") -> None:
+        self.within = within
         self.index, self.wants_tests = index, bool(ABOUT_TESTS.search(question))
         self.scores: dict[str, float] = defaultdict(float)
         self._importers = index.importer_counts()
@@ -60,7 +62,8 @@ class Search:
         return self.scores.get(path, 0) * self._prior(path)
 
     def best(self) -> list[Hit]:
-        candidates = sorted(self.scores, key=lambda path: (-self.score(path), path))[:FILES_TO_READ]
+        inside = [path for path in self.scores if is_within(path, self.within)]
+        candidates = sorted(inside, key=lambda path: (-self.score(path), path))[:FILES_TO_READ]
         return sorted(map(self.read, candidates), key=lambda hit: -hit.score)
 
     def _add_concept(self, number: int, concept: Concept) -> None:
@@ -95,8 +98,10 @@ class Search:
         central = 1 + IMPORTER_WORTH * math.log2(1 + self._importers.get(path, 0))
         return central * SIDELINE_WORTH ** sum(map(bool, sidelined))
 
-    def read(self, path: str) -> Hit:
+    def read(self, path: str, inside: Symbol | None = None) -> Hit:
         lines = self.index.lines(path)
+        if inside:
+            lines = [""] * (inside.first - 1) + lines[inside.first - 1 : inside.last]
         words = {word for word in set(WORD.findall("\n".join(lines))) if self._cover([word])}
         found = {n: hits for n, line in enumerate(lines, 1) if (hits := words.intersection(WORD.findall(line)))}
         passages = {

@@ -12,8 +12,8 @@ from capabilities.common.textio import fold
 from codebase.brevity import some
 from repos.dates import git_dates
 from repos.log import Commit, read_log
-from repos.question import Sought, commit_in, newest_in, range_in, sought_in
-from repos.revisions import require, resolve
+from repos.question import Sought, newest_in, sought_in
+from repos.revisions import require, revisions_in
 from repos.scope import Scope, Secrets
 
 SHOWN_FILES = 5  # of a commit that a search of the changes found
@@ -46,8 +46,6 @@ def file_records(scope: Scope, filters: Filters) -> Iterator[Json]:
     if sought := sought_in(filters.question):
         yield from origin_records(scope, filters, sought)
         return
-    if named := commit_in(filters.question):
-        filters = replace(filters, revisions=filters.revisions or f"{named}^!")
     for commit in select(scope, filters, [], with_files=True):
         body = commit.body
         for change in commit.changes:
@@ -69,9 +67,8 @@ def select(scope: Scope, filters: Filters, options: list[str], *, with_files: bo
 
 
 def asked_revisions(scope: Scope, question: str) -> list[str]:
-    """The range in a question, if both its ends are revisions and not, say, months. Else the current branch."""
-    written = range_in(question)
-    return (written and resolve(scope.git, written)) or require(scope, "")
+    written = revisions_in(scope, question)
+    return require(scope, f"{written}^!" if written and ".." not in written else written)
 
 
 def changing(scope: Scope, filters: Filters, search: list[str]) -> Iterator[Commit]:

@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
-from capabilities.common.guards import guard_path, is_secret, real_path
+from capabilities.common.guards import is_secret, real_path
+from given_paths import given_path
 from repos.git import Git
 from repos.scope import Scope
 
@@ -16,8 +17,8 @@ NAMED_REPOSITORIES = 10
 
 
 def find_scope(root: Path, written: str, question: str) -> Scope:
-    """The server holds a path to its roots. One that is not in this root is in another, and is its own bound."""
-    place = guard_path(root / written, [Path(root.anchor)], written) if written else root
+    """A path that is not in this root is in another, and is its own bound."""
+    place = given_path(written or root)
     name = written.removeprefix(f"{root}/") or str(root)
     top = next((folder for folder in (place, *place.parents) if os.path.exists(folder / ".git")), None)
     git = open_repository(top) if top else None

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from codebase.project_files import is_within
 from repos.git import PLAIN_DIFF, readable
-from repos.scope import Scope, is_within
+from repos.scope import Scope
 
 # No message or file name holds a NUL, so an empty field where a file's status would be begins the next commit.
 PLACEHOLDERS = ("%h", "%as", "%aN", "%aE", "%D", "%s", "%b")

@@ -8,12 +8,13 @@ from functools import cached_property
 
 from capabilities.common.errors import ToolError
 from codebase.brevity import some
+from codebase.project_files import is_within
 from repos.commits import MERGES
 from repos.git import PLAIN_DIFF
 from repos.log import Commit, read_log
-from repos.question import commit_in, newest_in, range_in
-from repos.revisions import empty_tree, require, require_history, resolve
-from repos.scope import WITHOUT_SECRETS, Scope, Secrets, has_secret_name, is_within
+from repos.question import newest_in
+from repos.revisions import empty_tree, require, require_history, resolve, revisions_in
+from repos.scope import WITHOUT_SECRETS, Scope, Secrets, has_secret_name
 
 RENAMES = ("-M", "-l5000")  # whatever the settings say, since a renamed secret must be noticed
 PATCH = ("--stat=200", "--stat-graph-width=1", "--patch", "--unified=1")
@@ -67,10 +68,7 @@ class Comparison:
 
 def show_diff(scope: Scope, written: str, question: str) -> None:
     """With no revision given or asked for, the latest commit that touches the scope."""
-    asked_range = range_in(question)
-    if not written and asked_range and resolve(scope.git, asked_range):
-        written = asked_range
-    written = written or commit_in(question)
+    written = written or revisions_in(scope, question)
     revisions = require(scope, written)
     left_out = [revision[1:] for revision in revisions if revision.startswith("^")]
     if ".." in written and left_out:

@@ -23,12 +23,14 @@ PLAIN_NAME = re.compile(rf"(?:the )?(?:{KIND} ({WORD})|({WORD}) {KIND})|({WORD})
 NO_NAME = re.compile(r"(?i)it|this|that|these|those|them|the|an?|to|in|and|from|first|most|what|file|files|code")
 NEWEST = re.compile(
     r"\b(?:last|latest|newest|most recent) (?:(?P<count>[1-9]\d{0,5}) commits|commit|(?P<merge>merge)(?: commit)?)"
-    r"(?: (?:in|of|to|on|for|touch(?:ed|ing)?|changed?))?\W*$",
+    r"(?: (?:in|of|to|on|for|touch(?:ed|ing)?|changed?))?"
+    r"(?: (?:the|this|my|our))?(?: (?:[\w-]+ )?(?:repo|repository|project)| folder)?\W*$",
     re.IGNORECASE,
 )
-REVISION = r"[\w/-]+(?:[.~^][\w/-]*)*?"
+REVISION = r"(?!\d{1,6}\b(?!\.\d))[\w/-]+(?:[.~^][\w/-]*)*?"  # a year could pass for the start of an id
 RANGE = re.compile(
     rf"\b(?:between|from) (?P<old>{REVISION}) (?:and|to) (?P<new>{REVISION})\.?(?![\w.~^/-])"
+    rf"|\bsince (?:the )?(?:tag |commit )?(?P<since>{REVISION})\.?(?![\w.~^/-])"
     rf"|(?<![\w./])(?P<dotted>{REVISION}\.\.\.?\w{REVISION})\.?(?![\w.~^/-])"
 )
 COMMIT_ID = re.compile(r"\b(?:(?=[a-f]*\d)(?=\d*[a-f])|(?<=commit ))[0-9a-f]{7,64}\b(?:[~^]\d*)*|\bHEAD(?:[~^]\d*)+")
@@ -78,9 +80,12 @@ def range_in(question: str) -> str:
     match = RANGE.search(question)
     if not match:
         return ""
+    if match["since"]:
+        return f"{match['since']}..HEAD"
     return match["dotted"] or f"{match['old']}..{match['new']}"
 
 
 def commit_in(question: str) -> str:
+    """The one commit that a question is about, and not one that only marks a time."""
     match = COMMIT_ID.search(question)
-    return match[0] if match else ""
+    return match[0] if match and not re.search(r"\b(?:after|before|until|up to)\b", question) else ""

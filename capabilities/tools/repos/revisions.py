@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from capabilities.common.errors import ToolError
 from repos.git import Git, GitError
+from repos.question import commit_in, range_in
 from repos.scope import Scope
 
 NAMED_REFS = 8
+VERSION = re.compile(r"\bv\d+\.\d")
 
 
 def resolve(git: Git, written: str) -> list[str] | None:
@@ -30,6 +34,14 @@ def require(scope: Scope, written: str) -> list[str]:
     if written in ("", "HEAD"):
         raise ToolError(f"The current branch of {git.top.name} has no commits yet.{known}")
     raise ToolError(f"{written!r} is no commit, branch, tag or range in {git.top.name}. Check its spelling.{known}")
+
+
+def revisions_in(scope: Scope, question: str) -> str:
+    """The range or the commit that a question names. "Between March and May" is no range, but "since v9.9" is one."""
+    written = range_in(question)
+    if written and (VERSION.search(written) or resolve(scope.git, written)):
+        return written
+    return commit_in(question)
 
 
 def has_history(scope: Scope) -> bool:

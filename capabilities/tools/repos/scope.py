@@ -37,10 +37,6 @@ class Scope:
         return readable(path.removeprefix(f"{self.base}/"))
 
 
-def is_within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(f"{folder}/")
-
-
 class Secrets:
     """Tells which of a repository's files are secrets. `keys` are the owner's keys that were committed."""
 
