@@ -234,3 +234,8 @@ def test_the_names_beside_a_channel_cannot_lead_out_or_to_a_secret(slack, target
     chat = load_chat(str(slack / "slack/general"), timezone.utc)
     assert chat.messages[0].sender == "U1"
     assert "Ids stand for some names" in chat.notes[0]
+
+
+def test_no_break_spaces_hide_no_whatsapp_message(load):
+    text = "13/08/2026, 14:05 - Ana: one\n13/08/2026, 14:06 - Ben: two\n"
+    assert rows(load(text.replace(" ", "\u00a0"))) == rows(load(text))

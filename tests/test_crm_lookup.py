@@ -150,7 +150,7 @@ def test_a_host_gets_the_contact_or_learns_that_there_is_none(waterline):
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        (b"FN;CHARSET=UTF-8;QUOTED-PRINTABLE:=D0=9E=D0=\r\n =BB=D1=8F =D0=9C=\r\n =D0=B8=D1=80", "Оля Мир"),
+        (b"FN;CHARSET=UTF-8;QUOTED-PRINTABLE:=D0=9E=D0=\r\n =BB=D1=8F =D0=9C=  \r\n =D0=B8=D1=80", "Оля Мир"),
         (b"FN;CHARSET=UTF-8;QUOTED-PRINTABLE:=D0=9E=D0=\r\n BB=D1=8F", "Оля"),
         (b"FN;QUOTED-PRINTABLE:Zo=C3=AB=\r\n Brandt", "Zoë Brandt"),
         (b"FN;CHARSET=windows-1251:" + "Оля\r\n  Мир".encode("cp1251"), "Оля Мир"),

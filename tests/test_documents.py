@@ -163,7 +163,7 @@ def test_mail_that_declares_no_charset_says_so_and_takes_an_encoding(tmp_path):
 
 MAILBOX = (
     b"From ana@example.com Thu Aug 13 12:00:00 2026\nSubject: One\n\nFrom here on: no split\n>From there\n\n"
-    b"From - Thu Aug 13 12:05:00 2026\r\nSubject: Two\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+    b"From - Thu Aug 13 12:05:00 2026\r\nSubject: Two\r\nContent-Transfer-Encoding: base64 \r\n\r\n"
 ) + base64.b64encode(b"Keys are under the mat")
 
 

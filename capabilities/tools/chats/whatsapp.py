@@ -59,7 +59,7 @@ def read_whatsapp(text: str, name: str, channel: str, chat: Chat, date_order: st
 
 def _entries(text: str) -> tuple[list[Entry], int]:
     """The messages, and the number of the last line of text before them. Other lines continue a message."""
-    lines = re.split(r"\r*\n|\r", INVISIBLE.sub("", text))
+    lines = re.split(r"\r*\n|\r", INVISIBLE.sub("", text).replace("\u00a0", " "))
     heads = [HEAD.match(TIME_FIRST.sub(r"[\2, \1]", line)) for line in lines]
     styles = Counter(head.group("bracket", "mark") for head in heads if head)
     style = max(styles, key=styles.__getitem__, default=None)  # a line in another style was pasted into a message

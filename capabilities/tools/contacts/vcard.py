@@ -60,6 +60,8 @@ def unfold(text: str) -> Iterator[str]:
     pieces: list[str] = []
     soft_breaks = False
     for line in re.split(r"\r*\n|\r", text):
+        if soft_breaks and pieces[-1].rstrip(" \t").endswith("="):
+            pieces[-1] = pieces[-1].rstrip(" \t")
         is_softly_broken = soft_breaks and pieces[-1].endswith("=") and line.strip().upper() != "END:VCARD"
         if is_softly_broken or (line.startswith((" ", "\t")) and pieces):
             pieces.append(line)

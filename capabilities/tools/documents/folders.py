@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
-from capabilities.common.guards import guard_path, is_secret
+from capabilities.common.guards import is_secret
 from capabilities.common.textio import unreadable
 from documents.sources import printable, shown_name
+from given_paths import given_path
 
 MAX_ENTRIES = 200_000  # a few seconds' walk
-NAMED = 5  # of those that were left out for one reason
+NAMED = 3  # of those that were left out for one reason
 LINKS, SECRETS, IGNORED, SPECIAL = "links", "secrets", "ignored", "no regular files"
 
 
@@ -33,6 +34,7 @@ class Contents:
         remarks = []
         for reason, count in Counter(self.left_out.values()).items():
             names = [printable(name) for name, its in self.left_out.items() if its == reason != SECRETS]
+            names.sort(key=lambda name: name.startswith((".", "_")) or "/_" in name)  # caches interest nobody
             examples = ", ".join(names[:NAMED] + ["…"] * (len(names) > NAMED))
             remarks.append(f"{reason}: {count:,}" + (f" ({examples})" if examples else ""))
         return remarks + [f"all beyond {MAX_ENTRIES:,} entries"] * self.is_cut
@@ -42,7 +44,7 @@ def guarded_folder(path: str) -> Path:
     """The server has held the path to its roots. From here on the folder is its own bound."""
     if os.path.isfile(path):
         raise ToolError(f"{shown_name(path)} is a file. Read it with read_file.")
-    return guard_path(Path(path).absolute(), [Path(os.sep)], path)
+    return given_path(path)
 
 
 def folder_name(folder: Path) -> str:

@@ -30,7 +30,7 @@ class AsWritten(Compat32):
     """Gives a header with the bytes that it has. The modern policy raises on many headers that real mail has."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        return value
+        return value.strip()
 
 
 def split_mailbox(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:

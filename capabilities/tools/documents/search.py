@@ -172,7 +172,8 @@ def searched_contents(path: str, ignored: bool) -> Contents:
         kept = {*listing.files, *listing.problems}
         kept.update([f"{parent}/" for name in kept for parent in PurePosixPath(name).parents])
         contents = walk(folder, kept.__contains__)
-    contents.left_out.pop(".git/", None)  # which nobody expects to be searched
+    for name in (".git/", ".git"):  # which nobody expects to be searched
+        contents.left_out.pop(name, None)
     return contents
 
 
