@@ -171,6 +171,13 @@ def test_the_newest_commits_are_taken_only_where_nothing_else_narrows_them():
     assert newest_in("the last commit by Ann") is None
 
 
+def test_who_last_changed_a_path_is_one_commit_unless_more_are_asked_for(repo):
+    asked = ["--path=billing.py", "--question=who last changed , and why?"]
+    assert messages(repo.top, *asked) == ["Raise the tax"]
+    assert len(messages(repo.top, *asked, "--limit=5")) == 2
+    assert len(messages(repo.top, "--question=who last changed the billing module")) == 3
+
+
 def test_years_are_not_taken_for_the_ids_of_commits():
     assert range_in("between 2024 and 2025") == range_in("since 2025-01-05") == ""
     assert range_in("from 1.2 to 1.10?") == "1.2..1.10"

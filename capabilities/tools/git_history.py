@@ -6,7 +6,6 @@ import argparse
 import itertools
 import sys
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 
 from capabilities.common.jsondata import Json, dump
@@ -14,6 +13,7 @@ from repos.blame import blame_lines
 from repos.commits import Filters, commit_records, file_records
 from repos.finding import find_scope
 from repos.patches import show_diff, show_uncommitted
+from repos.question import asks_for_last_change
 from repos.revisions import require_history
 from repos.scope import Scope
 from script import run, warn
@@ -62,6 +62,7 @@ def parse_options() -> argparse.Namespace:
         verb.add_argument("--revisions", default="", help="a branch, a tag, or a range such as main..HEAD")
         verb.add_argument("--limit", type=positive, default=LIMIT, help="how many records")
     commits.add_argument("--code", default="", help="only commits that add or remove this text")
+    files.set_defaults(code="")
     diff.add_argument("--commit", default="", help="an id, a branch, a tag or a range; by default the latest commit")
     blame.add_argument("--lines", default="", help="a range such as 40,60")
     return parser.parse_args()
@@ -78,7 +79,15 @@ def main() -> None:
         for line in blame_lines(scope, options.lines):
             print(line)
     else:
-        filters = Filters(**{field.name: getattr(options, field.name, "") for field in fields(Filters)})
+        filters = Filters(
+            question=options.question,
+            author=options.author,
+            since=options.since,
+            until=options.until,
+            code=options.code,
+            revisions=options.revisions,
+            only_last=options.limit == LIMIT and asks_for_last_change(options.question),
+        )
         records = commit_records if options.verb == "commits" else file_records
         print_records(scope, records(scope, filters), options.limit)
 

@@ -30,6 +30,7 @@ class Filters:
     until: str = ""
     code: str = ""
     revisions: str = ""
+    only_last: bool = False
 
 
 def commit_records(scope: Scope, filters: Filters) -> Iterator[Json]:
@@ -63,6 +64,8 @@ def select(scope: Scope, filters: Filters, options: list[str], *, with_files: bo
     author = fold(filters.author)
     commits = read_log(scope, options, with_files=with_files)
     fitting = (commit for commit in commits if author in fold(f"{commit.author} <{commit.email}>"))
+    if filters.only_last:
+        return itertools.islice(fitting, 1)
     return itertools.islice(fitting, newest.commits if newest else None)
 
 

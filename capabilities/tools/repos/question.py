@@ -27,6 +27,11 @@ NEWEST = re.compile(
     r"(?: (?:the|this|my|our))?(?: (?:[\w-]+ )?(?:repo|repository|project)| folder)?\W*$",
     re.IGNORECASE,
 )
+LAST_CHANGE = re.compile(  # with nothing after it but the path, which the server has taken out
+    r"(?:who|which commit|when (?:was|were)) (?:last|most recently) (?:changed|modified|touched|edited|updated)"
+    r"(?:\W+(?:and|when|why|by whom|in which commit))*\W*",
+    re.IGNORECASE,
+)
 REVISION = r"(?!\d{1,6}\b(?!\.\d))[\w/-]+(?:[.~^][\w/-]*)*?"  # a year could pass for the start of an id
 RANGE = re.compile(
     rf"\b(?:between|from) (?P<old>{REVISION}) (?:and|to) (?P<new>{REVISION})\.?(?![\w.~^/-])"
@@ -73,6 +78,10 @@ def newest_in(question: str) -> Newest | None:
     """From "the last 5 commits", but not from "the last commit by Ann", which may lie further back."""
     match = NEWEST.search(question)
     return Newest(int(match["count"] or 1), bool(match["merge"])) if match else None
+
+
+def asks_for_last_change(question: str) -> bool:
+    return bool(LAST_CHANGE.fullmatch(question))
 
 
 def range_in(question: str) -> str:
