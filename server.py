@@ -3,9 +3,9 @@
 
     %(prog)s [--port 8420]         serve the page, the API and /mcp on 127.0.0.1
     %(prog)s mcp                   MCP on stdio, and the page too
-    %(prog)s find_capability GOAL
-    %(prog)s delegate GOAL [--fields a,b] [--capability C] [--tool T] [--args JSON]
-    %(prog)s expand HANDLE [QUERY] [--lines 10-40]
+    %(prog)s find_capability [GOAL]
+    %(prog)s delegate GOAL [--fields a,b] [--tool T] [--args JSON] [--sql SELECT] [--query Q] [--lines 10-40]
+    %(prog)s expand HANDLE [QUERY] [--sql SELECT] [--lines 10-40] [--around N]
     %(prog)s check                 lint the cards and run them as routing tests
     %(prog)s import [FILE...]      turn MCP servers into cards
 
@@ -48,7 +48,7 @@ from urllib.parse import parse_qsl, unquote
 
 from capabilities.common.errors import Failure, as_failure
 from capabilities.common.jsondata import Json, dump, encode, parse_json, text_of, to_json
-from capabilities.common.tokens import clip, estimate_file, estimate_tokens
+from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine import limits
 from capabilities.engine.agent.host import chat
 from capabilities.engine.agent.loop import NO_MODEL, Loop
@@ -60,22 +60,23 @@ from capabilities.engine.cards.files import Expected, delete_card, etag, existin
 from capabilities.engine.cards.shipped import follow_shipped
 from capabilities.engine.catalogue import Catalogue
 from capabilities.engine.check import Trial, check_cards, try_card
-from capabilities.engine.conclude import (
-    Outcome,
-    add_passages,
-    conclude,
-    needs_passages,
-    offer_tools,
-    show_passages,
-    with_whole_output,
-)
+from capabilities.engine.conclude import Outcome, conclude, offer_tools
 from capabilities.engine.digest import Digest, Match, Refusal, Reply, Route, as_text, cap_digest, cap_route
+from capabilities.engine.directory import look_up
 from capabilities.engine.mcp.link import McpLink
 from capabilities.engine.mcp.upward import McpServer, Peer
 from capabilities.engine.places import INSTALLATION, SAMPLES, VERSION
 from capabilities.engine.programs import Clock, Programs, in_thread
-from capabilities.engine.reading.evidence import Search
 from capabilities.engine.reading.pages import view_lines
+from capabilities.engine.reading.ranges import lines_in_goal
+from capabilities.engine.readout import (
+    needs_reading,
+    read_again,
+    read_out,
+    stored_origin,
+    table_file,
+    with_whole_output,
+)
 from capabilities.engine.routing.choice import Choice, choose_tools, require_a_tool
 from capabilities.engine.routing.mentions import find_mentions
 from capabilities.engine.runs.approvals import Approval
@@ -174,6 +175,15 @@ def call_host_tool(app: App, name: str, sent: Json, caller: Caller) -> Reply:
 
 
 def find_capability(app: App, brief: Brief) -> Route:
+    """With no goal it lists the cards, and with a name it describes that card or tool."""
+    limit = brief.max_tokens or limits.STATED_REPLY_TOKENS
+    if listing := look_up(app.catalogue.cards().values(), brief.goal, limit):
+        cap_route(listing, limit)
+        return listing
+    return route_goal(app, brief)
+
+
+def route_goal(app: App, brief: Brief) -> Route:
     route = app.catalogue.route(brief.goal)
     if route.status != "ok":
         event = app.events.emit(Abstained(brief.goal, route.status, route.matches))
@@ -190,7 +200,7 @@ def delegate(app: App, brief: Brief, caller: Caller) -> Reply:
     matches: list[Match] = []
     card = app.catalogue.named_card(brief)
     if not card:
-        route = find_capability(app, replace(brief, goal=routing_goal(app, brief)))
+        route = route_goal(app, replace(brief, goal=routing_goal(app, brief)))
         if route.status != "ok":
             return route
         matches = route.matches
@@ -228,8 +238,8 @@ def carry_out(app: App, matches: list[Match], run: Run) -> None:
     outcome = gather(app, run, choice)
     conclude(run, outcome)
     offer_tools(run, choice, outcome)
-    if needs_passages(run):
-        add_passages(run, app.programs)
+    if needs_reading(run):
+        read_out(run, app.programs)
 
 
 def gather(app: App, run: Run, choice: Choice) -> Outcome:
@@ -258,39 +268,38 @@ def first_look(app: App, run: Run, choice: Choice) -> Failure | None:
         if failure.code != "needs_input" or tool.write:
             raise
         return failure
-    app.executor.perform(run, [call])
+    if run.brief.sql and table_file(call):  # the statement runs on the file itself, so no listing of it is needed
+        run.take_as_made(call)
+    else:
+        app.executor.perform(run, [call])
     return None
 
 
 def needs_model(app: App, run: Run, lacking: Failure | None) -> bool:
     if not app.settings.model.spec:
         return False
-    if lacking or run.calls[0].failure or run.brief.fields:
+    if lacking or run.brief.fields:
+        return True
+    if run.brief.states_operation or lines_in_goal(run.brief.goal):
+        return False
+    if run.calls[0].failure:
         return True
     return not with_whole_output(run)  # output that fits comes up as it is
 
 
 def expand(app: App, brief: Brief, caller: Caller) -> Digest:
-    """More of one run's output, by lines or else by words, phrase or pattern. With the handle alone, its digest."""
-    limit = brief.max_tokens or limits.REPLY_TOKENS
+    """More of one run's output, by SQL, words, phrase, pattern or lines. With the handle alone, its digest."""
     stored = app.live.await_digest(brief.handle, caller, brief.wait)
-    if not brief.lines and not brief.query:
+    if not brief.states_operation:
         if brief.max_tokens:
-            cap_digest(stored, limit)
+            cap_digest(stored, brief.max_tokens)
         return stored
     digest = stored if stored.status == "pending" else Digest(handle=brief.handle, capability=stored.capability)
-    digest.notes = ["dropped: query, since lines is given"] if brief.lines and brief.query else brief.notes[:1]
+    digest.notes = brief.notes[:1]
     raw = app.store.raw(brief.handle)
-    digest.tokens.raw = estimate_file(raw)
-    search = Search(raw, query=brief.query, lines=brief.lines, exact=True)
-    try:
-        show_passages(app.programs, Clock(limits.SEARCH_SECONDS), digest, limit, search)
-    except Failure as failure:
-        advice = f"The search took over {limits.SEARCH_SECONDS} seconds. Use words or a simpler pattern."
-        digest.fail(Failure("timeout", advice) if failure.code == "timeout" else failure)
-    if not digest.evidence and not digest.summary:
-        digest.status = "not_found"
-    cap_digest(digest, limit)
+    origin = stored_origin(app.store.load(brief.handle), stored, raw, app.settings.roots)
+    read_again(app.programs, digest, brief, raw, origin)
+    cap_digest(digest, brief.cap())
     app.store.log_expansion(brief.handle, digest.tokens.reply)
     return digest
 

@@ -162,5 +162,11 @@ class Waterline:
         return approval
 
 
+def shown_text(reply):
+    """All that a reply shows of the output: its evidence, overview and rows."""
+    passages = [passage["text"] for passage in reply.get("evidence", [])]
+    return "\n".join([*passages, reply.get("overview", {}).get("text", ""), json.dumps(reply.get("rows", ""))])
+
+
 def evidence_text(reply):
     return "\n".join(passage["text"] for passage in reply["evidence"])

@@ -52,7 +52,7 @@ def test_the_host_tools_absorb_their_arguments_too(waterline):
     assert run(server, fields=[{"name": "a", "type": "number"}, {"b": "its meaning"}])["missing"] == ["a", "b"]
     assert server.post("/api/delegate", {})["status"] == "needs_input"
     schemas = json.dumps(server.get("/api/tools"))
-    assert not any(word in schemas for word in ("minimum", "maximum", "additionalProperties"))
+    assert not any(word in schemas for word in ("minimum", "maximum", '"additionalProperties": false'))
 
 
 def test_a_value_is_one_word_unchanged(waterline):

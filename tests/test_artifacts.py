@@ -42,7 +42,7 @@ def test_pages_join_to_the_original(waterline, limit):
 def test_expand_sees_only_its_own_handle(waterline):
     server = waterline({"it": echo_card("{{text}}", ["text"])})
     first, _ = (run(server, args={"text": f"the code is {code}"})["handle"] for code in ("alpha", "beta"))
-    assert evidence_text(server.expand(first, query="code beta")).strip() == '["the code is alpha"]'
+    assert evidence_text(server.expand(first, query="code beta")).strip("…") == '"the code is alpha"'
 
 
 def test_a_pattern_that_never_ends_is_stopped(waterline):

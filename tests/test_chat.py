@@ -34,7 +34,7 @@ def test_the_host_sees_three_tools_and_digests_and_counts_only_its_own_tokens(sh
     assert (reply["status"], reply["summary"]) == ("ok", ANSWER["summary"])
     assert (reply["tokens"]["host"], reply["tokens"]["context"]) == (740, 400)
     first, _, last = api.asked
-    assert tools_of(first) == ["find_capability", "delegate", "expand"] and "read_prices" not in first.system
+    assert tools_of(first) == ["find_capability", "delegate", "expand"] and "Prints the price list" not in first.system
     assert "price: 0.0873" in last.prompt and "zone-" not in last.prompt
 
 

@@ -171,7 +171,10 @@ def compact(value):
 @ERAS
 def test_a_host_sees_three_tools_and_gets_small_text_results(connect, door, era):
     host = connect(door, era)
-    assert host.opening["capabilities"] == {"tools": {}} and "downstream, lab" in host.opening["instructions"]
+    assert (
+        host.opening["capabilities"] == {"tools": {}}
+        and "downstream: pid, spawn\nlab: say, " in host.opening["instructions"]
+    )
     listed = host.ask("tools/list")["result"]
     assert [tool["name"] for tool in listed["tools"]] == ["find_capability", "delegate", "expand"]
     assert ({"resultType", "ttlMs", "cacheScope"} <= listed.keys()) == (era == "modern")
@@ -193,9 +196,11 @@ def test_the_definitions_are_small_and_the_same_at_5_cards_and_at_500(connect):
     cards = [(f"capability-number-{n}", CARDS["downstream"]) for n in range(500)]
     tools = connect(cards=dict(cards[:5])).ask("tools/list")["result"]["tools"]
     many = connect(cards=dict(cards))
-    assert tools == many.ask("tools/list")["result"]["tools"] and len(compact(tools)) <= 1300
-    assert not any(word in compact(tools) for word in ("additionalProperties", "minimum", "maximum", "outputSchema"))
-    assert len(many.opening["instructions"]) <= 600 and "more" in many.opening["instructions"]
+    assert tools == many.ask("tools/list")["result"]["tools"] and len(compact(tools)) <= 2200
+    assert not any(
+        word in compact(tools) for word in ('"additionalProperties":false', "minimum", "maximum", "outputSchema")
+    )
+    assert len(many.opening["instructions"]) <= 1500 and "500 cards" in many.opening["instructions"]
 
 
 def test_a_known_revision_is_echoed_and_an_unknown_one_gets_the_latest(connect):

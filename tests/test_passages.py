@@ -114,7 +114,7 @@ def test_like_log_lines_are_folded_and_counted(ask):
     failures = {f"at_{n}": f"ERROR disk sda{n} is full" for n in range(100, 140)}
     reply = ask(log(2000, **failures, at_900="ERROR disk controller reset"), "disk errors")
     assert "controller reset" in reply["shown"]
-    assert reply["note"] == f"{40 - reply['shown'].count('is full')} more lines like 100"
+    assert [(item["lines"], item["count"]) for item in reply["evidence"] if "count" in item] == [("100", 40)]
     assert reply["shown"].count("is full") <= 3
 
 
@@ -251,7 +251,7 @@ def test_phrases_and_patterns_match_lines_exactly(ask, count, query, matches):
 def test_of_many_exact_matches_the_first_and_the_last_are_shown(ask):
     reply = ask(log(30_000), '"served"', "--exact")
     assert reply["matches"] == 30_000
-    assert reply["evidence"][0]["lines"].startswith("1-")
+    assert (reply["evidence"][0]["lines"], reply["evidence"][0]["count"]) == ("1", 30_000)
     assert reply["evidence"][-1]["lines"] == "30000"
 
 

@@ -33,7 +33,7 @@ def losses(old, new, path):
         for key, value in old.items():
             if key not in new or (key in EXACT_KEYS and isinstance(value, (str, int)) and new[key] != value):
                 yield f"{path}.{key} was {value!r}, and is {new.get(key, 'gone')!r}"
-            else:
+            elif not path.endswith(".inputSchema") or key != "required":  # to require less breaks nobody
                 yield from losses(value, new[key], f"{path}.{key}")
     elif isinstance(old, list):
         for item in old:
@@ -48,7 +48,7 @@ def heads(replies):
 def test_every_key_code_and_text_form_of_the_released_replies_survives(tmp_path):
     old = json.loads((STORED / "replies-0.1.0.json").read_text())
     new = collect(tmp_path)
-    assert list(losses(old, new, "")) == []
+    assert "\n".join(losses(old, new, "")) == ""
     assert heads(new) == heads(old)
     for name in ("find ok", "delegate whole", "expand lines", "expand page", "pending"):
         assert new[name]["text"] == old[name]["text"]

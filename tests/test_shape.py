@@ -13,9 +13,9 @@ COMMON = REPO / "capabilities" / "common"
 ROWS = (  # from the top down; a row imports only itself and those below it
     ("agent", "hosts"),
     ("calls",),
-    ("conclude", "mcp"),
+    ("conclude", "readout", "mcp"),
     ("runs", "catalogue", "check", "settings"),
-    ("routing", "brief"),
+    ("routing", "brief", "directory"),
     ("cards", "programs", "worker", "reading"),
     ("digest", "limits", "places", "__init__"),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ INSIDE_WORD = 0.5  # the strength of a term found inside a longer word
 OTHER_ENDING = 0.85  # the strength of a word with the same stem: "foundation" for "founded"
 RELATED = 0.6  # the strength of a word that only begins like the term: "infected" for "infectious"
 RELATED_LETTERS = 5
+SHORT_LETTERS = 3  # a word this short is inside too many others
 CJK_CHARACTER = 0.3  # the weight of one character, beside that of a pair
 ASCII_BYTES = bytes(range(128))
 STOP_WORDS = frozenset(
@@ -54,6 +56,7 @@ class Term(NamedTuple):
 
     forms: dict[str, float]
     weight: float = 1.0
+    word: str = ""  # as the query has it, if it is one word or compound
 
 
 class Query(NamedTuple):
@@ -87,16 +90,41 @@ def word_term(word: str) -> Term:
     return Term({stem[:RELATED_LETTERS]: RELATED, stem: OTHER_ENDING, word: 1.0})
 
 
-def date_terms(query: str) -> Iterator[Term]:
+def date_term(date: re.Match[str]) -> Term | None:
+    name = date["month"][:3]
+    year = date["year"]
+    day = int(date["before"] or date["after"] or 0)
+    month = 1 + [full[:3] for full in MONTHS].index(name)
+    if day:
+        numeric = [f"{year or ''}{mark}{month:02}{mark}{day:02}" for mark in "-/."]
+        return Term(dict.fromkeys([*numeric, f"{name} {day}", f"{name} {day:2}", f"{day} {name}"], 1.0))
+    return Term({f"{year}{mark}{month:02}": 1.0 for mark in "-/."}) if year else None
+
+
+def date_terms(query: str) -> dict[str, Term]:
     """Each written date, spelled as tools print it."""
-    for date in re.finditer(DATE, query) if re.search(r"\d", query) else ():
-        name, year, day = date["month"][:3], date["year"], int(date["before"] or date["after"] or 0)
-        month = 1 + [full[:3] for full in MONTHS].index(name)
-        if day:
-            numeric = [f"{year or ''}{mark}{month:02}{mark}{day:02}" for mark in "-/."]
-            yield Term(dict.fromkeys([*numeric, f"{name} {day}", f"{name} {day:2}", f"{day} {name}"], 1.0))
-        elif year:
-            yield Term({f"{year}{mark}{month:02}": 1.0 for mark in "-/."})
+    dates = re.finditer(DATE, query) if re.search(r"\d", query) else ()
+    return {date[0]: term for date in dates if (term := date_term(date))}
+
+
+def as_part_of_date(term: Term, dates: dict[str, Term]) -> Term:
+    """The "August" of 11 August 2014 is in 2014-08-11."""
+    for written, date in dates.items():
+        if term.word in WORD.findall(written) and not term.word.isdigit():
+            return term._replace(forms=term.forms | date.forms)
+    return term
+
+
+def with_escapes(term: Term, query: str) -> Term:
+    """A term that is also found where JSON has written its letters as \\uXXXX."""
+    forms = dict(term.forms)
+    for form, strength in term.forms.items():
+        at = fold(query).find(form)
+        written = query[at : at + len(form)] if at >= 0 else ""
+        if not written.isascii():
+            spellings = (written, written.lower(), written.title(), written.upper())
+            forms |= {json.dumps(spelling)[1:-1].lower(): strength for spelling in spellings}
+    return term._replace(forms=forms)
 
 
 def cjk_terms(query: str) -> Iterator[Term]:
@@ -106,17 +134,26 @@ def cjk_terms(query: str) -> Iterator[Term]:
     yield from (Term({character: 1.0}, CJK_CHARACTER) for character in "".join(runs))
 
 
+def word_terms(query: str, spaced: str) -> list[Term]:
+    """`spaced` is the query folded, and without the scripts that have no spaces."""
+    codes = set() if query.isupper() else {code.lower() for code in re.findall(r"\b[A-Z]{2,}\b", query)}  # US, IT
+    words = [word for word in WORD.findall(spaced) if word not in STOP_WORDS or word in codes]
+    return [word_term(word)._replace(word=word) for word in words]
+
+
 def parse_terms(query: str) -> list[Term]:
     """The query's terms: its words in their order, then phrases, compounds and dates as wholes."""
     folded = fold(query)
     spaced = folded if folded.isascii() else re.sub(CJK_RUN, " ", folded)
-    codes = set() if query.isupper() else {code.lower() for code in re.findall(r"\b[A-Z]{2,}\b", query)}  # US, IT
-    words = [word_term(word) for word in WORD.findall(spaced) if word not in STOP_WORDS or word in codes]
+    dates = date_terms(folded)
+    words = [as_part_of_date(term, dates) for term in word_terms(query, spaced)]
     wholes = [*re.findall(r'["“]([^"“”\n]{2,80})["”]', folded), *COMPOUND.findall(spaced)]
-    phrases = [Term({whole: 1.0}) for whole in wholes if not whole.endswith(("'s", "'t"))]
-    phrases += [Term(TROUBLE_TERM_FORMS, TROUBLE_WEIGHT)] if TROUBLE.search(folded) else []
-    terms = [*words[: MAX_TERMS // 2], *phrases, *date_terms(folded), *words[MAX_TERMS // 2 :], *cjk_terms(folded)]
-    return list({tuple(term.forms): term for term in terms}.values())[:MAX_TERMS]
+    phrases = [Term({whole: 1.0}, word=whole) for whole in wholes if not whole.endswith(("'s", "'t"))]
+    if TROUBLE.search(folded):
+        phrases.append(Term(TROUBLE_TERM_FORMS, TROUBLE_WEIGHT))
+    terms = [*words[: MAX_TERMS // 2], *phrases, *dates.values(), *words[MAX_TERMS // 2 :], *cjk_terms(folded)]
+    distinct = list({tuple(term.forms): term for term in terms}.values())[:MAX_TERMS]
+    return distinct if query.isascii() else [with_escapes(term, query) for term in distinct]
 
 
 def parse_query(query: str) -> Query:
@@ -129,7 +166,8 @@ def is_boundary(text: str, at: int) -> bool:
     """Whether a word, a number or a part of a camelCase name begins or ends at this offset."""
     if not 0 < at < len(text):
         return True
-    before, after = text[at - 1], text[at]
+    before = text[at - 1]
+    after = text[at]
     if before.islower():
         return not after.islower()
     if before.isupper():
@@ -137,18 +175,28 @@ def is_boundary(text: str, at: int) -> bool:
     return not (before.isdigit() and after.isdigit())
 
 
+def share_of_find(form: str, *, begins: bool, ends: bool) -> float:
+    """How much of its strength a form keeps, by where it meets a word's ends. A number must stand whole."""
+    if (form[0].isdigit() and not begins) or (form[-1].isdigit() and not ends):
+        return 0
+    if len(form) > SHORT_LETTERS:
+        return 1 if begins else INSIDE_WORD
+    if begins and ends:
+        return 1
+    return INSIDE_WORD if begins and len(form) == SHORT_LETTERS else 0
+
+
 def find_term(term: Term, text: str, folded: str) -> Iterator[tuple[int, float]]:
-    """Each offset of the term, with the strength of the find. A number must stand whole; a short word should."""
+    """Each offset of the term, with the strength of the find."""
     for form, strength in term.forms.items():
-        short = len(form) <= 3
+        is_escaped = "\\u" in form  # its digits are no number
         at = folded.find(form)
         while at >= 0:
             end = at + len(form)
-            begins = is_boundary(text, at)
             ends = is_boundary(text, end) or (folded[end] == "s" and is_boundary(text, end + 1))
-            if (begins or not form[0].isdigit()) and (ends or not form[-1].isdigit()):
-                if begins and (ends or not short):
-                    yield at, strength if ends else min(strength, OTHER_ENDING)
-                elif not short or (begins and len(form) == 3):
-                    yield at, strength * INSIDE_WORD
+            share = 1 if is_escaped else share_of_find(form, begins=is_boundary(text, at), ends=ends)
+            if share == 1:
+                yield at, strength if ends or is_escaped else min(strength, OTHER_ENDING)
+            elif share:
+                yield at, strength * share
             at = folded.find(form, end)

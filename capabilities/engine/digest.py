@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar, Union
 
@@ -51,6 +51,20 @@ class Evidence:
     text: str
     field: str | None = None
     check: str | None = None
+    count: int | None = None  # of the lines of its kind that it stands for
+
+    @property
+    def label(self) -> str:
+        return f"{self.lines}: x{self.count:,} " if self.count else f"{self.lines}: "
+
+
+@dataclass
+class Overview:
+    """An output in a few lines, computed by code. docs/api.md lists the parts of each shape."""
+
+    shape: str  # records, log, run, document, diff or text
+    text: str
+    parts: Json = field(default_factory=dict)  # the same as data, for the page
 
 
 @dataclass
@@ -77,6 +91,10 @@ class Digest:
     unverified: list[str] = field(default_factory=list)
     dropped: list[str] | None = None
     evidence: list[Evidence] = field(default_factory=list)
+    overview: Overview | None = None
+    columns: list[str] | None = None
+    rows: list[list[object]] | None = None
+    total_rows: int | None = None
     calls: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     needs: list[Json] | None = None
@@ -98,6 +116,8 @@ class Digest:
         digest = from_json(cls, data)
         digest.evidence = [from_json(Evidence, passage) for passage in data["evidence"]]
         digest.tokens = from_json(Tokens, data["tokens"])
+        if "overview" in data:
+            digest.overview = from_json(Overview, data["overview"])
         return digest
 
     @classmethod
@@ -134,6 +154,7 @@ class Route:
     matches: list[Match]
     summary: str | None = None
     cut: int | None = None
+    listing: bool | None = None  # it lists or describes cards, and its scores mean nothing
 
 
 Reply = Union[Digest, Route]
@@ -153,15 +174,41 @@ def field_lines(digest: Digest) -> list[str]:
     for name, value in digest.fields.items():
         mark = " (unverified)" if name in digest.unverified else ""
         lines.append(f"{name}{mark}: {text_of(value)}")
-    if digest.missing:
-        lines.append(clip("Missing: " + ", ".join(digest.missing), MISSING_TOKENS))
     return lines
 
 
+def missing_lines(digest: Digest) -> list[str]:
+    """A tiny agent's field is missing because it found none, or because the checks refused what it gave."""
+    refused = digest.dropped or []
+    absent = [name for name in digest.missing if name not in refused]
+    was_sought = digest.dropped is not None and not digest.cut
+    groups = {
+        "Not in the output" if was_sought else "Missing": absent,
+        "Refused, as the output does not bear it out": refused,
+    }
+    return [f"{label}: {clip(', '.join(names), MISSING_TOKENS)}" for label, names in groups.items() if names]
+
+
+def cell_text(value: object) -> str:
+    text = "" if value is None else str(value).replace("\r", "").replace("\n", "\\n")
+    return '"' + text.replace('"', '""') + '"' if "," in text or text.startswith('"') else text
+
+
+def row_text(cells: Sequence[object]) -> str:
+    """A row as one line of CSV. A lone cell needs no quotes, and a lone null is spelled out."""
+    if len(cells) == 1:
+        return "NULL" if cells[0] is None else str(cells[0]).replace("\r", "").replace("\n", "\\n") or '""'
+    return ",".join(map(cell_text, cells))
+
+
 def digest_lines(digest: Digest) -> list[str]:
-    lines = [head_line(digest), digest.summary, *field_lines(digest)]
+    lines = [head_line(digest), digest.summary, *field_lines(digest), *missing_lines(digest)]
+    if digest.overview:
+        lines.append(digest.overview.text)
+    if digest.columns:
+        lines += [row_text(digest.columns), *map(row_text, digest.rows or [])]
     for passage in digest.evidence:
-        label = "" if digest.whole else f"{passage.lines}: "
+        label = "" if digest.whole else passage.label
         lines.append(label + passage.text.removesuffix("\n"))
     lines.append(digest.more or "")
     lines += [f"Note: {note}" for note in digest.notes]
@@ -173,8 +220,9 @@ def digest_lines(digest: Digest) -> list[str]:
 def route_lines(route: Route) -> list[str]:
     lines = [route.status, route.summary or ""]
     for match in route.matches:
-        lines.append(f"{match.capability} {match.score:.2f}: {match.description}")
-        lines.append("; ".join(match.tools))
+        score = "" if route.listing else f" {match.score:.2f}"
+        lines.append(f"{match.capability}{score}: {match.description}".removesuffix(": "))
+        lines.append(("\n" if route.listing else "; ").join(match.tools))
     return lines
 
 
@@ -236,9 +284,22 @@ def trim_fields(digest: Digest, excess: int) -> None:
     digest.fall_short("too_large")
 
 
+def trim_rows(digest: Digest) -> None:
+    if not drop_last(digest.rows or []):
+        digest.columns = []
+    digest.more = f"{len(digest.rows or []):,} of {digest.total_rows:,} rows."
+    digest.fall_short("too_large")
+
+
 def trim_digest(digest: Digest, excess: int) -> bool:
     """Take a little from the part that matters least, and say whether any was left to take."""
     if drop_last(digest.evidence):
+        return True
+    if digest.columns:
+        trim_rows(digest)
+        return True
+    if digest.overview and digest.overview.text:
+        digest.overview.text = digest.overview.text.rpartition("\n")[0]
         return True
     if digest.summary:
         digest.summary = shorter_text(digest.summary, excess)

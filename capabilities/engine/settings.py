@@ -26,15 +26,19 @@ OPTIONS = [
     Param("veto", "number", "the likeness to a `Not for` line that vetoes a card", (0, 100), Thresholds.veto),
     Param("keep_days", "number", "delete runs older than this", (0, 1e6)),
 ]
-SWITCHES = {"json": "print the JSON reply, not the text"}
-FLAGS = {param.name: param for param in (*DELEGATE.params[1:], *EXPAND.params[1:])}  # of the verbs that are tools
+SWITCHES = {
+    "read_only": "route and run no tool that writes",
+    "no_page": "with mcp, open no port",
+    "json": "print the JSON reply, not the text",
+}
+FLAGS = {param.name: param for param in (*EXPAND.params[1:], *DELEGATE.params[1:])}  # of the verbs that are tools
 WORD_COUNTS = {  # how many words each verb takes
     "serve": range(1),
     "mcp": range(1),
     "check": range(1),
     "import": range(100),
-    FIND.name: range(1, 2),
-    DELEGATE.name: range(1, 2),
+    FIND.name: range(2),
+    DELEGATE.name: range(2),
     EXPAND.name: range(1, 3),
 }
 
@@ -55,6 +59,8 @@ class Settings:
     model: Model
     thresholds: Thresholds
     keep_days: float | None
+    read_only: bool
+    no_page: bool
 
     @property
     def cards_folder(self) -> Path:
@@ -115,13 +121,15 @@ def read_settings(options: argparse.Namespace, default_home: Path) -> Settings:
         model=Model(values["model"], values["model_url"], values["context"], values["effort"]),
         thresholds=Thresholds(values["min_score"], values["margin"], values["veto"]),
         keep_days=values["keep_days"],
+        read_only=options.read_only,
+        no_page=options.no_page,
     )
 
 
 def read_flags(options: argparse.Namespace, verb: str) -> Json:
     """A shell has only text, so reading a number or JSON from it is no repair."""
     flags = {name: getattr(options, name) for name in FLAGS if getattr(options, name) is not None}
-    known = {param.name for param in HOST_TOOLS.get(verb, FIND).params}
+    known = {param.name for param in HOST_TOOLS[verb].params} if verb in HOST_TOOLS else set()
     for name in flags.keys() - known:
         raise Failure("bad_request", f"{flag(name)} does not go with {verb}")
     typed = [param for param in FLAGS.values() if param.type in ("integer", "number", "json")]
@@ -133,7 +141,8 @@ def parse_command_line(argv: list[str], usage: str, default_home: Path) -> Comma
     parser = make_parser(usage)
     options = parser.parse_intermixed_args(argv)
     verb, *words = options.words or ["serve"]
-    if len(words) not in WORD_COUNTS.get(verb, ()):
+    lacks_a_goal = verb == DELEGATE.name and not (words or options.tool or options.query)
+    if len(words) not in WORD_COUNTS.get(verb, ()) or lacks_a_goal:
         parser.error("give one of the verbs above, with its words. Put a goal or a query in quotes.")
     try:
         flags = read_flags(options, verb)

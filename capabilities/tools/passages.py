@@ -8,9 +8,9 @@ from pathlib import Path
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import dump
-from capabilities.engine.reading.evidence import Search
 from capabilities.engine.reading.find import find_passages
 from capabilities.engine.reading.pages import view_lines
+from capabilities.engine.reading.request import Search
 from script import run
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Waterline, evidence_text
+from harness import Waterline, shown_text
 
 BASELINE_CHARS = 1600  # more than our mean reply
 CHUNK_CHARS = 400
@@ -55,11 +55,25 @@ def score(waterline, question, baselines):
     return {
         "head": holds_answer(baseline.head, question),
         "SQLite FTS5": holds_answer(baseline.search(question["goal"]), question),
-        "Waterline, routed": "evidence" in routed and holds_answer(evidence_text(routed), question),
-        "Waterline, card named": holds_answer(evidence_text(named), question),
+        "Waterline, routed": holds_answer(shown_text(routed), question),
+        "Waterline, card named": holds_answer(shown_text(named), question),
+        "answered but not ok": holds_answer(shown_text(routed), question) and routed["status"] != "ok",
+        "ok but not answered": not holds_answer(shown_text(routed), question) and routed["status"] == "ok",
         "characters": len(reply_text(waterline, named)),
         "tokens": named["tokens"]["reply"],
     }
+
+
+def report_honesty(waterline, questions, verbose):
+    """Questions that the document cannot answer, and those that need counting or ranking."""
+    for style in ("unanswerable", "aggregate"):
+        asked = [question for question in questions if question["style"] == style]
+        replies = [waterline.delegate(f"{question['goal']} {question['doc']}") for question in asked]
+        held = [holds_answer(shown_text(reply), question) for reply, question in zip(replies, asked)]
+        false_ok = [q for q, reply, has in zip(asked, replies, held) if reply["status"] == "ok" and not has]
+        print(f"{style}: of {len(asked)}, {len(false_ok)} are ok without an answer, and {sum(held)} hold the answer")
+        for question in false_ok if verbose else ():
+            print(f"  {question['goal']} {question['doc']}")
 
 
 def print_table(results):
@@ -89,6 +103,9 @@ def main():
                 if options.misses and not row["Waterline, routed"]:
                     cause = "routing" if row["Waterline, card named"] else "passages"
                     print(f"missed by {cause}: {question['goal']} {question['doc']}")
+                if options.misses and row["answered but not ok"]:
+                    print(f"answered but not ok: {question['goal']} {question['doc']}")
+            report_honesty(waterline, questions, options.misses)
         finally:
             waterline.stop()
     print_table(results)

@@ -11,8 +11,8 @@ from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine import limits
 from capabilities.engine.agent.state import Agent, Seen
 from capabilities.engine.digest import Refusal
-from capabilities.engine.reading.evidence import Search
 from capabilities.engine.reading.find import find_passages
+from capabilities.engine.reading.request import Search
 
 MIN_PASSAGES = 20  # tokens; the search needs this much to make progress
 FOOTER_TOKENS = 16

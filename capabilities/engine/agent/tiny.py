@@ -10,7 +10,7 @@ from capabilities.engine.agent.state import Agent, Seen, Wanted
 from capabilities.engine.calls.execute import Executor
 from capabilities.engine.calls.prepare import Preparer
 from capabilities.engine.cards.model import Param, Tool
-from capabilities.engine.conclude import search_terms
+from capabilities.engine.readout import search_terms
 from capabilities.engine.runs.run import Call, Run
 
 ANSWER = Param("answer", meaning="a short answer")  # the field, when neither the brief nor the card names any

@@ -1,16 +1,18 @@
-"""The passage search behind passages.py. Each module uses only those above it.
+"""Reads a run's raw file for a reply. Each group uses only those above it.
 
-rawfile    blocks, line numbers and byte offsets
-evidence   passages, and what they cost
-pages      ranges of lines, page by page
-exact      phrases and patterns
-terms      a query as weighted words
-scan       one streaming pass over a large file
-excerpt    the text in memory: a small file, or windows on a large one
-units      sentences, rows, events and JSON records
-outline    the headers, headings and blocks around units
-rank       a score for each unit
-pack       spans, cut to fit
-selection  which units are shown
-search     the steps from terms to selection, in order
+request, intent        what is wanted and what was found; what kind of question a goal is
+rawfile, ranges        blocks, line numbers and byte offsets; ranges of lines
+evidence, pages        passages and what they cost; exact pages
+records, logs, shape   the shape of an output, recognised once for all that follows
+keys, fields           which keys name a record, are noise, or are asked for; the fields of a JSON record
+
+exact, scan            phrases and patterns; one streaming pass for words over a large file
+excerpt, units         the text in memory, as sentences, rows, events and records
+outline, rank          what stands around units; a score for each
+pack, selection        spans cut to fit; which units are shown
+search, find           the steps of a search by words or pattern; the passages for a request
+
+database, paging       the tables of an output, and SQL over them; signs that it is one page of more
+overviews/             a log, records, a build or test run, a document and a diff in a few lines
+picking, answer        fields that name keys; the steps from a request to what is found
 """

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from capabilities.common.tokens import estimate_tokens
 from capabilities.engine.digest import Evidence
 from capabilities.engine.reading.rawfile import printable
+from capabilities.engine.reading.request import Found
 
 GAP = "…"  # stands for the part of a line that is left out
 
@@ -20,15 +19,17 @@ class Passage(NamedTuple):
     first: int
     last: int
     text: str
+    times: int | None = None  # how many lines of its kind it stands for
 
     @property
-    def lines(self) -> str:
-        return str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
+    def evidence(self) -> Evidence:
+        lines = str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
+        return Evidence(lines, printable(self.text), count=self.times)
 
     @property
     def tokens(self) -> int:
         """What it costs as the server prints it."""
-        return estimate_tokens(f"{self.lines}: {self.text}\n")
+        return estimate_tokens(f"{self.evidence.label}{self.text}\n")
 
 
 def verbatim(first: int, text: str) -> Passage:
@@ -36,32 +37,12 @@ def verbatim(first: int, text: str) -> Passage:
     return Passage(first, first + text.count("\n", 0, len(text) - 1), text)
 
 
-@dataclass(frozen=True)
-class Search:
-    """What is wanted of a raw file."""
-
-    raw: Path
-    tokens: int = 450  # the most that the evidence may cost
-    query: str = ""  # words to rank by; without any, the head and the tail are shown
-    exact: bool = False  # match a "phrase" or /pattern/ exactly, and show only hits
-    lines: str = ""
-    span: tuple[int, int] | None = None  # search only these bytes, which begin with a line
-    tail: bool = False  # favour errors and the end
+def found_in(passages: Sequence[Passage]) -> Found:
+    shown_lines = len({line for passage in passages for line in range(passage.first, passage.last + 1)})
+    return Found([passage.evidence for passage in passages], shown_lines)
 
 
-@dataclass
-class Found:
-    evidence: list[Evidence]
-    shown_lines: int
-    total_lines: int = 0
-    summary: str = ""  # the line that closes a reply: how much is shown, and how to go on
-    matches: int | None = None
-    next: str | None = None
-    weak: bool | None = None
-    note: str | None = None
-    binary: str | None = None
-
-    @classmethod
-    def of(cls, passages: Sequence[Passage]) -> Found:
-        evidence = [Evidence(passage.lines, printable(passage.text)) for passage in passages]
-        return cls(evidence, shown_lines=sum(passage.last - passage.first + 1 for passage in passages))
+def counted(number: int, noun: str) -> str:
+    """Such as "1 line" or "2,000 matches"."""
+    plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"

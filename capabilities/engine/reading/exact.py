@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
-from itertools import compress, repeat
+from itertools import accumulate, compress, islice, repeat
 from operator import contains
 from typing import NamedTuple
 
 from capabilities.common.errors import Failure
 from capabilities.engine.reading.rawfile import RawFile, byte_length, decode
+from capabilities.engine.reading.records import Span
+from capabilities.engine.reading.request import PHRASE, SLASHED
 
-OVERLAP_CHARS = 2000  # in a line longer than a block, a match of up to this length is found across the cut
+OUTSIDE_ASCII = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|(?P<letter>[^\x00-\x7f])")  # but not in a class
 
 
 class Exact(NamedTuple):
@@ -21,24 +24,46 @@ class Exact(NamedTuple):
     phrase: str = ""
 
 
-class Matches(NamedTuple):
-    """How many lines match, and the byte offsets of the first few matches and of the last."""
+class Matched(NamedTuple):
+    """A line or a JSON record that matches."""
 
-    lines: int
-    offsets: list[int]
+    start: int  # in bytes
+    text: str
+
+    def offsets(self, exact: Exact, limit: int) -> list[int]:
+        """Where its first few matches begin."""
+        found: list[int] = []
+        start = self.start
+        for line in self.text.split("\n"):
+            matches = islice(exact.pattern.finditer(line.removesuffix("\r")), limit - len(found))
+            found += [start + byte_length(line[: match.start()]) for match in matches]
+            start += byte_length(line) + 1
+        return found or [self.start]
+
+
+def with_escapes(pattern: str) -> str:
+    """A pattern that also fits its letters where JSON has written them as \\uXXXX."""
+
+    def either(part: re.Match[str]) -> str:
+        if not part["letter"]:
+            return part[0]
+        escapes = {re.escape(json.dumps(form)[1:-1]) for form in (part[0], part[0].lower(), part[0].upper())}
+        return f"(?:{part[0]}|(?i:{'|'.join(sorted(escapes))}))"
+
+    return OUTSIDE_ASCII.sub(either, pattern)
 
 
 def parse_exact(query: str) -> Exact | None:
     """The phrase or pattern that the whole query is, if it is one."""
-    if phrase := re.fullmatch(r'["“](.+)["”]', query.strip()):
-        return Exact(re.compile(re.escape(phrase[1]), re.IGNORECASE), phrase[1].lower() if phrase[1].isascii() else "")
-    if slashed := re.fullmatch(r"/(.+)/(i?)", query.strip()):
+    if phrase := PHRASE.fullmatch(query.strip()):
+        pattern = re.compile(with_escapes(re.escape(phrase[1])), re.IGNORECASE)
+        return Exact(pattern, phrase[1].lower() if phrase[1].isascii() else "")
+    if slashed := SLASHED.fullmatch(query.strip()):
         try:
-            return Exact(re.compile(slashed[1], re.IGNORECASE if slashed[2] else 0))
+            return Exact(re.compile(with_escapes(slashed[1]), re.IGNORECASE if slashed[2] else 0))
         except (re.error, RecursionError, OverflowError) as error:
-            raise Failure(
-                "bad_request", f'The pattern is not valid: {error}. Mend it, or search for a "quoted phrase".'
-            ) from None
+            advice = 'Mend it, or search for a "quoted phrase".'
+            raise Failure("bad_request", f"The pattern is not valid: {error}. {advice}") from None
     return None
 
 
@@ -53,45 +78,16 @@ def matching_indices(exact: Exact, text: str) -> list[int]:
     return list(compress(range(len(lines)), flags))
 
 
-def overlapping_blocks(raw: RawFile) -> Iterator[tuple[int, str, bool, bool]]:
-    """Each block's offset and text, and whether it begins and ends inside a line. Such cuts overlap."""
-    carried = ""
-    for offset, data in raw.blocks():
-        text = carried + decode(data)
-        unfinished = not data.endswith(b"\n") and offset + len(data) < raw.end
-        yield offset - byte_length(carried), text, bool(carried), unfinished
-        carried = text[-OVERLAP_CHARS:] if unfinished else ""
+def matching_lines(raw: RawFile, exact: Exact) -> Iterator[Matched]:
+    for offset, data in raw.line_blocks():
+        if indices := matching_indices(exact, decode(data)):
+            lines = data.split(b"\n")
+            lengths = list(accumulate(map(len, lines), initial=0))
+            for index in indices:
+                yield Matched(offset + lengths[index] + index, decode(lines[index]))
 
 
-def match_offsets(exact: Exact, line: str, begun: bool, unfinished: bool, limit: int) -> list[int]:
-    """Byte offsets of matches in a line or a part of one. A cut is neither the start nor the end of a line."""
-    offsets: list[int] = []
-    for match in exact.pattern.finditer(line.removesuffix("\r"), 1 if begun else 0):
-        if len(offsets) == limit or (unfinished and match.end() == len(line) and match.start() > len(line) // 2):
-            break
-        offsets.append(byte_length(line[: match.start()]))
-    return offsets
-
-
-def find_matches(raw: RawFile, exact: Exact, limit: int) -> Matches:
-    """Count the matching lines in one pass, and note where up to `limit` matches and the last line's first are."""
-    offsets: list[int] = []
-    count, last, counted = 0, [], False
-    for offset, text, begun, unfinished in overlapping_blocks(raw):
-        counted = counted and begun  # the line that the last block left unfinished has matched already
-        if begun or unfinished:
-            part, _, text = text.partition("\n")
-            found = [offset + at for at in match_offsets(exact, part, begun, unfinished, max(limit - len(offsets), 1))]
-            offsets += found[: limit - len(offsets)]
-            if found and not counted:
-                count, last, counted = count + 1, found[:1], True
-            offset += byte_length(part) + 1
-        if text and (indices := matching_indices(exact, text)):
-            count += len(indices)
-            lines = text.split("\n")
-            for index in [*indices[: max(limit - len(offsets), 0)], indices[-1]]:
-                start = offset + byte_length("\n".join([*lines[:index], ""]))
-                found = [start + at for at in match_offsets(exact, lines[index], False, False, limit)] or [start]
-                offsets += found[: limit - len(offsets)]
-                last = found[:1]
-    return Matches(count, sorted({*offsets, *last}))
+def matching_records(raw: RawFile, exact: Exact, spans: list[Span]) -> Iterator[Matched]:
+    for start, end in spans:
+        if raw.start <= start < raw.end and matching_indices(exact, text := raw.text(start, end)):
+            yield Matched(start, text)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, takewhile
 
-from capabilities.engine.reading.excerpt import Excerpt, Span
+from capabilities.engine.reading.excerpt import Excerpt
+from capabilities.engine.reading.records import Span
 from capabilities.engine.reading.units import PROSE, RECORD, ROW, SAMPLE_LINES, Unit, is_sentence, split_units
 
 SHORT_LINE_CHARS = 200  # a longer line is neither a heading nor in need of one
@@ -17,11 +18,12 @@ LABEL_CHARS = 60  # a shorter line that is no sentence may be the label of the n
 MAX_ANCESTORS = 3
 HEADING_LINES = 4  # git heads a commit with its id, parents, author and date
 BODY_LINES = 4
+MAX_GROUP_LINES = 40  # of a block that is one record of YAML, XML or a page's tree
+MAX_GROUP_CHARS = 1500
 FRAME_UNITS = 3  # at the top of a listing
 MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
 HEADING = re.compile(r"(?m)^(#{1,6}|diff --git|@@) \S")  # of a markdown section, or of a file or hunk in a patch
 PATCH_LEVELS = {"diff --git": 2, "@@": 3}
-LIST_OF_RECORDS = re.compile(r"\[\s*\{")
 
 
 def opening(line: str) -> str:
@@ -33,12 +35,13 @@ class Outline:
     """An excerpt's units, and the structure that they show by headings, indentation and likeness."""
 
     def __init__(self, excerpt: Excerpt) -> None:
-        self.excerpt, self.lines = excerpt, excerpt.text.split("\n")
+        self.excerpt = excerpt
+        self.lines = excerpt.text.split("\n")
         self.units = split_units(excerpt)
         self.starts = [unit.start for unit in self.units]
-        self.is_json = bool(self.units) and self.units[-1].kind == RECORD
+        self.is_json = any(unit.kind == RECORD for unit in self.units)
         in_sentences = sum(unit.end - unit.start for unit in self.units if is_sentence(excerpt.text, unit))
-        self.is_listing = in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
+        self.is_listing = bool(excerpt.shape.records) or in_sentences < MAX_LISTING_PROSE * len(excerpt.text)
         self.sections = self.find_sections() if excerpt.is_whole else {}
         self.rows: dict[int, list[int]] = {}  # for the header of each table
         for index, unit in enumerate(self.units):
@@ -86,7 +89,8 @@ class Outline:
         """Whether the next or previous unit exists, and is so in the file too."""
         if not 0 <= other < len(self.units):
             return False
-        first, second = self.units[min(index, other)], self.units[max(index, other)]
+        first = self.units[min(index, other)]
+        second = self.units[max(index, other)]
         return self.excerpt.line_number(second.start) - self.excerpt.line_number(first.end) <= 2
 
     def short_spans(self, lines: Iterable[int]) -> list[Span]:
@@ -116,6 +120,44 @@ class Outline:
             return [None] * len(self.units)
         return [self.parents.get(self.excerpt.line_index(start)) for start in self.starts]
 
+    def group_end(self, line: int) -> int:
+        """The last line of the group that a line may begin: a YAML document, or else all that is indented under it."""
+        is_document = self.lines[line].rstrip() == "---"
+        last = line
+        while self.follows(last + 1) and last - line <= MAX_GROUP_LINES:
+            ends = (
+                self.lines[last + 1].startswith("---")
+                if is_document
+                else 0 <= self.indent(last + 1) <= self.indent(line)
+            )
+            if ends:
+                break
+            last += 1
+        return last
+
+    @cached_property
+    def groups(self) -> dict[int, range]:
+        """For each line of an indented listing, the largest small block that it is in: most often its record."""
+        groups: dict[int, range] = {}
+        if not self.is_listing or self.excerpt.shape.name not in ("text", "document") or not self.parents:
+            return groups
+        for line in range(len(self.lines)):
+            if line not in groups and self.indent(line) >= 0:
+                group = range(line, self.group_end(line) + 1)
+                if (
+                    1 < len(group) <= MAX_GROUP_LINES
+                    and sum(len(self.lines[n].strip()) for n in group) <= MAX_GROUP_CHARS
+                ):
+                    groups |= dict.fromkeys(group, group)
+        return groups
+
+    def group_span(self, index: int) -> Span | None:
+        group = self.groups.get(self.excerpt.line_index(self.starts[index]))
+        return (self.excerpt.line_span(group[0])[0], self.excerpt.line_span(group[-1])[1]) if group else None
+
+    def units_in(self, span: Span) -> range:
+        return range(bisect_left(self.starts, span[0]), bisect_right(self.starts, span[1]))
+
     def ancestors(self, line: int) -> Iterator[int]:
         """The lines under which a line is indented, nearest first."""
         while line in self.parents:
@@ -124,7 +166,8 @@ class Outline:
 
     def body(self, line: int) -> Iterator[int]:
         """The lines that are indented under a line."""
-        depth, below = self.indent(line), line + 1
+        depth = self.indent(line)
+        below = line + 1
         while self.follows(below) and not 0 <= self.indent(below) <= depth:
             if self.indent(below) > 0:
                 yield below
@@ -188,14 +231,10 @@ class Outline:
         """What says how much a listing covers: its first lines and its last, where they are unlike its records."""
         if not self.is_listing or not self.units:
             return []
-        if not self.is_json:
-            remarks = self.remarks()
-        elif not (remarks := [unit for unit in self.units if unit.kind == PROSE]):  # then what stands before the list
-            opener = LIST_OF_RECORDS.search(self.excerpt.text)
-            return [(0, opener.start() + 1)] if opener and '"' in self.excerpt.text[: opener.start()] else []
-        return [
-            self.excerpt.line_span(line) for line in sorted({self.excerpt.line_index(unit.start) for unit in remarks})
-        ]
+        if self.is_json:  # whatever stands before the first record
+            return [unit.span for unit in takewhile(lambda unit: unit.record is None, self.units[:FRAME_UNITS])]
+        lines = {self.excerpt.line_index(unit.start) for unit in self.remarks()}
+        return [self.excerpt.line_span(line) for line in sorted(lines)]
 
     def remarks(self) -> list[Unit]:
         """The units at the top and the bottom of a listing that are none of its records."""

@@ -2,41 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from capabilities.common.errors import Failure
-from capabilities.common.tokens import MAX_TOKEN_CHARS, fitting_length
-from capabilities.engine.reading.evidence import GAP, Found, Passage, verbatim
-from capabilities.engine.reading.rawfile import BLOCK_BYTES, RawFile, byte_length, decode, printable
+from capabilities.common.tokens import MAX_TOKEN_CHARS, estimate_tokens, fitting_length
+from capabilities.engine.reading.evidence import GAP, Passage, counted, found_in, verbatim
+from capabilities.engine.reading.ranges import Range, parse_ranges
+from capabilities.engine.reading.rawfile import BLOCK_BYTES, RawFile, byte_length, decode, open_raw, printable
+from capabilities.engine.reading.request import Found, Search
 
 VIEW_CHARS = 2000  # of one line in the viewer
 MAX_CHARACTER_BYTES = 4
-# "120", "120-180", "120-" or "-50". A page that ends inside line 120 goes on at "120+BYTES-180".
-RANGE = re.compile(r"-(?P<tail>\d{1,15})|(?P<first>\d{1,15})(?:\+(?P<skip>\d{1,15}))?(?P<to>[-:,–](?P<last>\d{0,15}))?")
-
-
-def parse_range(spec: str, total: int) -> tuple[int, int, int]:
-    """The first line, the bytes of it to skip, and the last line."""
-    match = RANGE.fullmatch("".join(spec.split()))
-    if not match:
-        raise Failure(
-            "bad_request", f"{spec[:40]!r} is no range of lines. Use 120, 120-180, -50 for the end, or an earlier next."
-        )
-    if match["tail"]:
-        first, last = total - int(match["tail"]) + 1, total
-    else:
-        first = int(match["first"])
-        last = int(match["last"] or total) if match["to"] else first
-    first = max(first, 1)
-    if not total:
-        raise Failure("bad_request", "The output is empty: it has no lines to show.")
-    if first > total:
-        raise Failure("bad_request", f"Line {first} is past the end: the last line is {total}. Use -50 for the end.")
-    if last < first:
-        raise Failure("bad_request", f"{spec!r} holds no lines. They count from 1, and the lower number comes first.")
-    return first, int(match["skip"] or 0), min(last, total)
+CLOSING_TOKENS = 20  # for the line that says what was left out
+MIN_PAGE_TOKENS = 20  # a further range is not begun in less room
 
 
 def fill_page(first: int, text: str, tokens: int) -> Passage:
@@ -51,22 +30,73 @@ def fill_page(first: int, text: str, tokens: int) -> Passage:
         room -= 1
 
 
-def read_page(raw: RawFile, spec: str, tokens: int) -> Found:
-    """One page of a range of lines, and where the next begins."""
-    first, skip, last = parse_range(spec, raw.total_lines)
-    start, end = raw.line_start(first) + skip, raw.line_start(last + 1)
-    if start >= raw.line_start(first + 1):
-        raise Failure(
-            "bad_request", f"{spec!r} points past the end of line {first}. Pass next exactly as it was given."
-        )
+def read_range(raw: RawFile, wanted: Range, tokens: int) -> tuple[Passage, Range | None]:
+    """One page of a range, and what is left of the range after it."""
+    start = raw.line_start(wanted.first) + wanted.skip
+    end = raw.line_start(wanted.last + 1)
+    if start >= raw.line_start(wanted.first + 1):
+        advice = "Pass next exactly as it was given."
+        raise Failure("bad_request", f"{wanted} points past the end of line {wanted.first}. {advice}")
     enough = (max(tokens, 1) + 1) * MAX_TOKEN_CHARS * MAX_CHARACTER_BYTES
-    page = fill_page(first, raw.text(start, min(end, start + enough)), tokens)
+    page = fill_page(wanted.first, raw.text(start, min(end, start + enough)), tokens)
     position = start + byte_length(page.text)
-    if position == end:
-        return Found.of([page])
-    line = raw.line_at(position)
-    column = position - raw.line_start(line)
-    return replace(Found.of([page]), next=f"{line}+{column}-{last}" if column else f"{line}-{last}")
+    return page, None if position == end else raw.range_from(position, wanted.last)
+
+
+def read_page(raw: RawFile, spec: str, tokens: int) -> Found:
+    """As much of some ranges of lines as fits, and where the next page begins."""
+    waiting = parse_ranges(spec, raw.total_lines)
+    tokens -= estimate_tokens(",".join(map(str, waiting[1:])))  # the closing line may have to name them
+    pages: list[Passage] = []
+    while waiting and (not pages or tokens >= MIN_PAGE_TOKENS):
+        page, rest = read_range(raw, waiting.pop(0), tokens)
+        pages.append(page)
+        tokens -= page.tokens
+        if rest:
+            waiting.insert(0, rest)
+            break
+    found = found_in(pages)
+    found.next = ",".join(map(str, waiting)) or None
+    return found
+
+
+def share_shown(found: Found, records: int) -> str:
+    """How much of the output a reply holds, in the output's own unit."""
+    if found.matches is not None:
+        if found.shown_matches == found.matches and found.matches:
+            is_folded = any(passage.count for passage in found.evidence)
+            return f"{counted(found.matches, 'match')}, {'every kind' if is_folded else 'all'} shown."
+        return f"{found.shown_matches:,} of {counted(found.matches, 'match')}." if found.matches else "0 matches."
+    if found.shown_records is not None:
+        return f"{found.shown_records:,} of {counted(records, 'record')}." if records > 1 else "Parts of 1 record."
+    has_gaps = found.next or any(GAP in passage.text for passage in found.evidence)
+    if has_gaps and found.shown_lines == found.total_lines:
+        return f"Parts of {counted(found.total_lines, 'line')}."
+    return f"{found.shown_lines:,} of {found.total_lines:,} lines."
+
+
+def closing_line(found: Found, records: int = 0) -> str:
+    """What was left out, and the way to it."""
+    if found.binary:
+        return found.binary
+    remarks = [share_shown(found, records)]
+    if found.weak:
+        remarks.append("Weak match.")
+    if found.next and any(passage.count for passage in found.evidence):
+        remarks.append(f"One by one: the same query with lines={found.next}")
+    elif found.next:
+        remarks.append(f"Next: {'' if found.matches is None else 'the same query with '}lines={found.next}")
+    return " ".join(remarks)
+
+
+def page_of(search: Search) -> Found:
+    """Some lines, byte for byte. This is cheap and cannot run away, so it needs no child."""
+    with open_raw(search.raw) as raw:
+        binary = raw.describe_binary()
+        found = Found(binary=binary) if binary else read_page(raw, search.lines, search.tokens)
+    found.total_lines = raw.total_lines
+    found.summary = closing_line(found)
+    return found
 
 
 @dataclass(frozen=True)

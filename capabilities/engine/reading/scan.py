@@ -9,6 +9,7 @@ from operator import contains
 from typing import NamedTuple
 
 from capabilities.common.terms import OTHER_ENDING, Term, fold
+from capabilities.engine.reading.logs import NUMERALS
 from capabilities.engine.reading.rawfile import RawFile, byte_length, decode
 
 PIECE_CHARS = 1000  # a longer line is scanned in pieces, so that terms count together only when they are near
@@ -16,7 +17,6 @@ PIECE_BREAKS = (",{", ", {", ". ", "。", ',"', " ", ",", ";")  # best first
 MAX_SCANNED_TERMS = 20  # each costs a pass over every block
 MAX_SHAPES = 40  # kinds of line that are kept for one combination of terms
 MAX_COMBINATIONS = 1000  # bounds memory whatever the file holds
-NUMERALS = b"0123456789abcdef"  # lines that differ only in these have one shape
 INDENTED_JSON = re.compile(r',\r?\n[ \t]+"[^"\n]+" ?:')
 
 Combination = tuple[int, ...]  # for each term, whether a piece holds it
@@ -60,7 +60,7 @@ def needles(term: Term) -> list[str]:
 
 def holds(form: str, pieces: list[str]) -> Iterator[bool]:
     """For each piece, whether it holds the form. Short forms must stand alone, or they would be everywhere."""
-    if len(form) > 3 and not form.isdigit() or not form.isascii():
+    if (len(form) > 3 and not form.isdigit()) or not form.isascii():
         return map(contains, pieces, repeat(form))
     other = r"\d" if form.isdigit() else "[a-z]"
     # With the form first in the pattern, the regular expression engine can skip ahead to it.
@@ -89,7 +89,8 @@ def matching_kinds(pieces: list[str], flags: list[list[bool]]) -> Iterator[tuple
 
 def survey(raw: RawFile, terms: Sequence[Term]) -> Survey:
     """Count the terms, and note where each combination of them occurs. The loops over lines all run in C."""
-    wanted, counts = [needles(term) for term in terms], [0] * len(terms)
+    wanted = [needles(term) for term in terms]
+    counts = [0] * len(terms)
     places: dict[Combination, dict[int, list[Place]]] = {}
     split_bytes = piece_count = 0
     for offset, data in raw.blocks():
@@ -97,7 +98,8 @@ def survey(raw: RawFile, terms: Sequence[Term]) -> Survey:
         present = [[form for form in forms if form in text] for forms in wanted]
         if any(present):
             pieces = split_pieces(text)
-            split_bytes, piece_count = split_bytes + len(data), piece_count + len(pieces)
+            split_bytes += len(data)
+            piece_count += len(pieces)
             flags = [flag_pieces(forms, pieces) for forms in present]
             counts = [count + sum(column) for count, column in zip(counts, flags)]
             for kind, first, last in matching_kinds(pieces, flags):
@@ -107,7 +109,8 @@ def survey(raw: RawFile, terms: Sequence[Term]) -> Survey:
 
 def remember(places: dict[Combination, dict[int, list[Place]]], kind: Kind, first: Place, last: Place) -> None:
     """Keep a kind's first place and its last. When there are too many shapes, the newest takes the last slot."""
-    combination, shape = kind[:-1], kind[-1]
+    combination = kind[:-1]
+    shape = kind[-1]
     if combination not in places and len(places) >= MAX_COMBINATIONS:
         return
     shapes = places.setdefault(combination, {})
@@ -116,11 +119,15 @@ def remember(places: dict[Combination, dict[int, list[Place]]], kind: Kind, firs
     shapes.setdefault(shape, [first, last])[1] = last
 
 
-def best_offsets(raw: RawFile, found: Survey, terms: Sequence[Term], weights: Sequence[float], count: int) -> list[int]:
-    """The byte offset of the rarest term in each of the most promising pieces, best first."""
+def best_places(found: Survey, weights: Sequence[float]) -> list[Place]:
     ranked = sorted(found.places, key=lambda combination: -sum(compress(weights, combination)))
     places = [place for combination in ranked for pair in found.places[combination].values() for place in pair]
-    chosen = list(dict.fromkeys(places))[:count]
+    return list(dict.fromkeys(places))
+
+
+def best_offsets(raw: RawFile, found: Survey, terms: Sequence[Term], weights: Sequence[float], count: int) -> list[int]:
+    """The byte offset of the rarest term in each of the most promising pieces, best first."""
+    chosen = best_places(found, weights)[:count]
     forms = [form for _, term in sorted(zip(weights, terms), key=lambda pair: -pair[0]) for form in needles(term)]
     offsets = {}
     for block, in_block in groupby(sorted(chosen), key=lambda place: place[0]):

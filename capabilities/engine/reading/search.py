@@ -1,20 +1,21 @@
-"""Finds the passages of a raw file that answer a query: excerpt, outline, ranking, selection."""
+"""Finds the passages of a raw file that answer some words: excerpt, outline, ranking, selection."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 
-from capabilities.common.terms import Term, parse_query
-from capabilities.engine.reading.evidence import Found
-from capabilities.engine.reading.exact import Exact, find_matches, parse_exact
+from capabilities.common.terms import RELATED, Term, fold, parse_query
 from capabilities.engine.reading.excerpt import Excerpt, is_small
 from capabilities.engine.reading.outline import Outline
-from capabilities.engine.reading.rank import Hit, Ranking, rank, rarity
+from capabilities.engine.reading.rank import rank, rarity
 from capabilities.engine.reading.rawfile import RawFile
+from capabilities.engine.reading.request import Found, Search
 from capabilities.engine.reading.scan import MAX_SCANNED_TERMS, best_offsets, survey
-from capabilities.engine.reading.selection import NOTE_TOKENS, Selection
+from capabilities.engine.reading.selection import Selection
+from capabilities.engine.reading.shape import Shape
 from capabilities.engine.reading.units import EVENT, PROSE
 
 WEAK_COVERAGE = 0.25  # most queries on another topic stay under this, and few good ones do
@@ -27,102 +28,147 @@ GENEROUS_TOKENS = 900  # whoever offers this much room wants it used
 SHORT_LISTING = 40  # characters for each token of room
 MIN_WINDOWS = 60  # on a large file; more when there is room to show more
 TOKENS_PER_WINDOW = 50
-TOKENS_PER_MATCH = 8  # the least that a matching line costs
-EXACT_SHARE = 0.4  # of the room, for one of several matching records
-EXACT_WORTH = 10  # that of a very rare term
 FAILURE_TAIL_SHARE = 0.35
-OVERVIEW_TAIL_SHARE = 0.15
+UNASKED_TAIL_SHARE = 0.15
+EQUAL_SHARE = 0.85  # of what the best unit holds of the query, from which on another is as good
+ABSENT_SHARE = 0.3  # of its weight, that a plain word counts against singling out if the output never has it
+ENGLISH = re.compile(r"(?i)\b(?:the|of|what|which|who|how|when|where|why|did|does|is|for|find)\b")
 ERROR_WORDS = "error fail fatal exception traceback panic assert denied cannot"
 
 
-def gather(raw: RawFile, terms: Sequence[Term], tokens: int) -> tuple[Excerpt, dict[int, float]]:
+def gather(raw: RawFile, shape: Shape, terms: Sequence[Term], search: Search) -> tuple[Excerpt, dict[int, float]]:
     """The text to rank and, if that is only part of the file, the rarities of the terms found in all of it."""
     if is_small(raw) or not terms:
-        return Excerpt(raw, [], tokens), {}
+        return Excerpt(raw, shape, [], search.tokens), {}
     found = survey(raw, terms[:MAX_SCANNED_TERMS])
     rarities = [rarity(count, found.pieces) for count in found.counts]
-    offsets = best_offsets(raw, found, terms, rarities, MIN_WINDOWS + tokens // TOKENS_PER_WINDOW)
-    return Excerpt(raw, offsets, tokens), {term: rarities[term] for term, count in enumerate(found.counts) if count}
+    offsets = best_offsets(raw, found, terms, rarities, MIN_WINDOWS + search.tokens // TOKENS_PER_WINDOW)
+    known = {term: rarities[term] for term, count in enumerate(found.counts) if count}
+    return Excerpt(raw, shape, offsets, search.tokens, search.around), known
 
 
-def is_short_listing(outline: Outline, tokens: int) -> bool:
-    """Whether the output is a list so short that the tool has probably chosen every line for this goal."""
-    return outline.is_listing and outline.excerpt.is_whole and len(outline.excerpt.text) < SHORT_LISTING * tokens
+class WordSearch:
+    """A ranking of an output's units for some words, and what can be said or shown from it."""
 
+    def __init__(self, raw: RawFile, shape: Shape, search: Search) -> None:
+        self.search = search
+        self.query = parse_query(f"{search.query} {ERROR_WORDS}" if search.tail else search.query)
+        excerpt, rarities = gather(raw, shape, self.query.terms, search)
+        self.outline = Outline(excerpt)
+        self.ranking = rank(self.outline, self.query, rarities)
 
-def clues(ranking: Ranking, rest: Sequence[int]) -> list[int]:
-    """Those of the units that hold a term which hardly any other does. In a log such a line often names the cause."""
-    holders = Counter(term for hits in ranking.hits.values() for term in {hit.term for hit in hits})
-    return [index for index in rest if any(holders[hit.term] <= FEW_HOLDERS for hit in ranking.hits.get(index, ()))]
+    @property
+    def is_weak(self) -> bool:
+        return bool(self.query.terms) and not self.search.tail and self.ranking.coverage < WEAK_COVERAGE
 
+    @cached_property
+    def holders(self) -> Counter[int]:
+        """How many units hold each term, and not just a word that begins like it."""
+        weights = self.ranking.weights
+        held = (
+            {hit.term for hit in hits if hit.worth > RELATED * weights[hit.term]} for hits in self.ranking.hits.values()
+        )
+        return Counter(term for terms in held for term in terms)
 
-def shortlist(ranking: Ranking, outline: Outline, spread: float) -> list[int]:
-    """The units that score near enough to the best. The best sentence or event brings its neighbours."""
-    if not ranking.order:
-        return []
-    best, units = ranking.order[0], outline.units
-    order = [index for index in ranking.order if ranking.scores[index] >= ranking.scores[best] - spread]
-    if units[best].kind == EVENT:
-        order += clues(ranking, ranking.order[len(order) :])
-    if units[best].kind == (EVENT if outline.is_listing else PROSE):
-        order += [index for index in (best + 1, best - 1) if index not in order and outline.are_neighbours(best, index)]
-    return order
+    def as_written(self, term: Term) -> str:
+        start = fold(self.search.query).find(term.word)
+        return self.search.query[start : start + len(term.word)] if start >= 0 else term.word
 
+    @cached_property
+    def names(self) -> set[int]:
+        """The terms that are a name, a number or an id. A capital tells only in English, and not at the start."""
+        query = self.search.query
+        later_words = query.partition(" ")[2] if ENGLISH.search(query) else ""
+        written = {number: self.as_written(term) for number, term in enumerate(self.query.terms) if term.word.isalnum()}
+        capitalised = {number for number, word in written.items() if word != word.lower() and word in later_words}
+        return capitalised | {number for number, word in written.items() if re.search(r"\d", word)}
 
-def search_words(raw: RawFile, words: str, tokens: int, only_hits: bool, failed: bool) -> Found:
-    """The units that rank best. What else is shown depends on who asks, and on how much the words found."""
-    query = parse_query(f"{words} {ERROR_WORDS}" if failed else words)
-    excerpt, rarities = gather(raw, query.terms, tokens)
-    outline = Outline(excerpt)
-    ranking = rank(outline, query, rarities)
-    weak = bool(query.terms) and not failed and ranking.coverage < WEAK_COVERAGE
-    generous = only_hits or tokens >= GENEROUS_TOKENS
-    spread = GENEROUS_SPREAD if generous else LISTING_SPREAD if outline.is_listing else SPREAD
-    order = shortlist(ranking, outline, spread)
-    selection = Selection(outline, tokens, query.terms)
-    crowds = selection.crowds(order)
-    has_note = bool(crowds) and tokens > 3 * NOTE_TOKENS
-    selection.packer.tokens -= NOTE_TOKENS if has_note else 0
-    if failed:
-        selection.show_tail(FAILURE_TAIL_SHARE)
-    elif order and not only_hits:
-        selection.show_frame(weak)
-    selection.show_best(order, ranking.hits, crowds)
-    if failed:
-        selection.show_tail()
-    elif not order and not (only_hits and query.terms):
-        selection.show_tail(OVERVIEW_TAIL_SHARE)
-        selection.show_head()
-    elif generous or is_short_listing(outline, tokens):
-        selection.show_run(order, 1)  # the rest of the crowds
-        if not only_hits and (generous or ranking.coverage < SURE_COVERAGE):
+    def has_missed(self) -> bool:
+        """Whether the match is weak, or a name is absent and the match not sure. A name may pick its record alone."""
+        is_picked = any(0 < self.holders[name] <= FEW_HOLDERS for name in self.names)
+        if self.search.tail or (is_picked and self.outline.excerpt.shape.name == "records"):
+            return False
+        lacks_a_name = any(not self.holders[name] for name in self.names)
+        return self.is_weak or (lacks_a_name and self.ranking.coverage < SURE_COVERAGE)
+
+    def absent_words(self) -> list[str]:
+        """The query's words that the output lacks, as they were written. Of a compound, its parts are not named too."""
+        absent = [term for number, term in enumerate(self.query.terms) if term.word and not self.holders[number]]
+        parts = {part for term in absent if not term.word.isalnum() for part in re.split(r"[\W_]", term.word)}
+        return [self.as_written(term) for term in absent if term.word not in parts]
+
+    def singled_out(self) -> tuple[list[int], float]:
+        """The units that themselves hold most of the query, and what share of it that is."""
+        held = {}
+        for index, hits in self.ranking.hits.items():
+            best = {hit.term: hit.worth for hit in sorted(hits, key=lambda hit: hit.worth)}
+            held[index] = sum(best.values())
+        most = max(held.values(), default=0)
+        units = [index for index in sorted(held) if held[index] >= EQUAL_SHARE * most]
+        is_telling = [self.holders[number] or number in self.names for number in range(len(self.query.terms))]
+        possible = sum(
+            weight * (1 if telling else ABSENT_SHARE) for weight, telling in zip(self.ranking.weights, is_telling)
+        )
+        return units, most / (possible or 1)
+
+    def clues(self, rest: Sequence[int]) -> list[int]:
+        """The units that hold a term which hardly any other does. In a log such a line often names the cause."""
+        rare = {term for term, count in self.holders.items() if count <= FEW_HOLDERS}
+        return [index for index in rest if any(hit.term in rare for hit in self.ranking.hits.get(index, ()))]
+
+    def shortlist(self, spread: float) -> list[int]:
+        """The units that score near enough to the best. The best sentence or event brings its neighbours."""
+        ranking = self.ranking
+        if not ranking.order:
+            return []
+        best = ranking.order[0]
+        kind = self.outline.units[best].kind
+        order = [index for index in ranking.order if ranking.scores[index] >= ranking.scores[best] - spread]
+        if kind == EVENT:
+            order += self.clues(ranking.order[len(order) :])
+        if kind == (EVENT if self.outline.is_listing else PROSE) and not self.search.around:
+            neighbours = [index for index in (best + 1, best - 1) if self.outline.are_neighbours(best, index)]
+            order += [index for index in neighbours if index not in order]
+        return order
+
+    def spread(self, tokens: int) -> float:
+        if (self.search.exact or tokens >= GENEROUS_TOKENS) and not self.search.around:
+            return GENEROUS_SPREAD
+        return LISTING_SPREAD if self.outline.is_listing else SPREAD
+
+    def fill_spare_room(self, selection: Selection, order: list[int], tokens: int) -> None:
+        """A list this short was probably chosen for the goal, line by line, and a large cap is meant to be used."""
+        outline = self.outline
+        is_short = (
+            outline.is_listing and outline.excerpt.is_whole and len(outline.excerpt.text) < SHORT_LISTING * tokens
+        )
+        is_generous = self.spread(tokens) == GENEROUS_SPREAD
+        if (is_generous or is_short) and not self.search.around:
+            selection.show_run(order, 1)  # the rest of the crowds
+            if not self.search.exact and (is_generous or self.ranking.coverage < SURE_COVERAGE):
+                selection.show_head()
+
+    def select(self, selection: Selection, order: list[int], crowds: list[list[int]], tokens: int) -> None:
+        """What is shown beside the best units depends on who asks, and on how much the words found."""
+        if self.search.tail:
+            selection.show_tail(FAILURE_TAIL_SHARE)
+            selection.show_best(order, self.ranking.hits, crowds)
+            selection.show_tail()
+        elif order:
+            if not self.search.exact:
+                selection.show_frame(weak=self.is_weak)
+            selection.show_best(order, self.ranking.hits, crowds)
+            self.fill_spare_room(selection, order, tokens)
+        elif not (self.search.exact and self.query.terms):
+            selection.show_tail(UNASKED_TAIL_SHARE)
             selection.show_head()
-    note = selection.crowd_note(crowds) if has_note else ""
-    return replace(Found.of(selection.packer.passages()), weak=weak or None, note=note or None)
 
-
-def search_exact(raw: RawFile, exact: Exact, tokens: int) -> Found:
-    """The first match, the last, and as many after the first as fit."""
-    found = find_matches(raw, exact, limit=max(tokens // TOKENS_PER_MATCH, 1))
-    offsets = list(dict.fromkeys([*found.offsets[:1], *found.offsets[-1:], *found.offsets]))
-    excerpt = Excerpt(raw, offsets, tokens)
-    selection = Selection(Outline(excerpt), tokens)
-    hits: dict[int, list[Hit]] = {}
-    for at in excerpt.positions(offsets):
-        if (index := selection.outline.unit_at(at)) is not None:
-            hits.setdefault(index, []).append(Hit(at, 0, EXACT_WORTH))
-    for index, unit_hits in hits.items():
-        if not selection.show(index, sorted(unit_hits), max(EXACT_SHARE, 1 / len(hits))):
-            break
-        line_end = excerpt.line_span(excerpt.line_index(unit_hits[0].at))[1]
-        if match := exact.pattern.match(excerpt.text, unit_hits[0].at, line_end):
-            selection.packer.add([match.span()])  # it may run on into the next unit
-        if selection.units[index].header is not None:
-            selection.show_context(index)
-    return replace(Found.of(selection.packer.passages()), matches=found.lines)
-
-
-def search(raw: RawFile, query: str, tokens: int, exact: bool, failed: bool) -> Found:
-    """The passages for a query. `exact` is for a search by the host, `failed` for the output of a failed tool."""
-    pattern = parse_exact(query) if exact else None
-    return search_exact(raw, pattern, tokens) if pattern else search_words(raw, query, tokens, exact, failed)
+    def passages(self, tokens: int) -> Found:
+        selection = Selection(self.outline, tokens, self.query.terms, self.search.around)
+        order = self.shortlist(self.spread(tokens))
+        crowds = selection.crowds(order)
+        selection.fold(crowds)
+        self.select(selection, order, crowds, tokens)
+        found = selection.found()
+        found.weak = self.is_weak or None
+        return found

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capabilities.engine.reading.excerpt import Excerpt, Span
+from capabilities.engine.reading.excerpt import Excerpt
+from capabilities.engine.reading.records import Records, Span
 
-PROSE, EVENT, ROW, RECORD = "prose", "event", "row", "record"  # an event is a line with a time, as in a log
+PROSE = "prose"
+EVENT = "event"  # a line with a time, as in a log
+ROW = "row"
+RECORD = "record"  # a JSON record, or the JSON around the records
 MIN_SENTENCE_CHARS = 25  # a shorter one is mostly an abbreviation, a number in a list or an initial
 MAX_SENTENCE_CHARS = 400
 MAX_ROW_CHARS = 2000
-SMALL_OBJECT_CHARS = 1500  # a JSON object of up to this size is a record wherever it stands
-MAX_RECORD_CHARS = 12_000  # and one in a list, up to this size
 SAMPLE_LINES = 50
-MAX_PREAMBLE_LINES = 10  # before JSON
-MAX_FIELD_CHARS = 200  # on average, in JSON that follows a preamble
 WRAP_CHARS = range(50, 126)  # how long a line of wrapped prose is
 MIN_WRAP_WORDS = 8
 
@@ -29,10 +28,6 @@ SENTENCE_END = re.compile(
 FINISHED = re.compile(r"[.!?;,。！？；，][\"'”’)]*(?: ?\[\d+\])*\Z")
 CLAUSE_ENDS = ("; ", "；", ", ", "，", "\n", " ")
 WRAPPED = re.compile(r"[a-z,]\r?\n *[\w(\"]|\w[)\"'.]?\r?\n *[a-z]")  # a line end inside a sentence
-JSON_OPENING = re.compile(r'(?m)^(?:\[\s*){0,3}\{\s*"')
-JSON_KEY = re.compile(r'"[\w$@ .:/-]{1,80}" ?: ?')
-KEY_BEFORE = re.compile(JSON_KEY.pattern + r"\Z")
-SIBLINGS = re.compile(r"\}\s*(?:,\s*)?\{")
 
 
 class Unit(NamedTuple):
@@ -42,6 +37,7 @@ class Unit(NamedTuple):
     end: int
     kind: str
     header: int | None = None
+    record: int | None = None  # which of the output's records it is part of: its index in JSON, else its line
 
     @property
     def span(self) -> Span:
@@ -51,16 +47,6 @@ class Unit(NamedTuple):
 def is_sentence(text: str, unit: Unit) -> bool:
     """Whether a unit is prose that ends as a sentence or a clause does."""
     return unit.kind == PROSE and FINISHED.search(text, max(unit.start, unit.end - 20), unit.end) is not None
-
-
-def json_start(text: str) -> int | None:
-    """Where the JSON begins, if the text is mostly JSON after at most a few lines of something else."""
-    opens = JSON_OPENING.search(text, 0, MAX_RECORD_CHARS)
-    if not opens or text.count("\n", 0, opens.start()) > MAX_PREAMBLE_LINES:
-        return None
-    sample = text[opens.start() : opens.start() + MAX_RECORD_CHARS]
-    is_dense = len(JSON_KEY.findall(sample)) * MAX_FIELD_CHARS > len(sample)
-    return opens.start() if opens.start() == 0 or is_dense else None
 
 
 def trimmed(text: str, start: int, end: int) -> Span:
@@ -85,27 +71,12 @@ def pieces(text: str, span: Span, limit: int, breaks: tuple[str, ...]) -> Iterat
 def sentences(text: str, span: Span) -> Iterator[Span]:
     """The sentences of a paragraph, the long ones in pieces."""
     start, end = span
-    for stop in SENTENCE_END.finditer(text, start, end) if end - start > 2 * MIN_SENTENCE_CHARS else ():
+    stops = SENTENCE_END.finditer(text, start, end) if end - start > 2 * MIN_SENTENCE_CHARS else ()
+    for stop in stops:
         if stop.start() - start >= MIN_SENTENCE_CHARS or not stop[0].isascii():
             yield from pieces(text, (start, stop.end()), MAX_SENTENCE_CHARS, CLAUSE_ENDS)
             start = stop.end()
     yield from pieces(text, (start, end), MAX_SENTENCE_CHARS, CLAUSE_ENDS)
-
-
-def separators(line: str, separator: str) -> int:
-    """How many cells a line of CSV has after its first. Prose has none: its commas come before a space."""
-    unquoted = re.sub(r'"[^"]*"', "", line)
-    count = unquoted.count(separator)
-    return count if count > 2 * unquoted.count(separator + " ") else 0
-
-
-def csv_shape(lines: list[str]) -> tuple[str, int] | None:
-    """The separator and how many a line has, if most of these lines agree."""
-    for separator in ",;|":
-        count, agreeing = Counter(separators(line, separator) for line in lines).most_common(1)[0]
-        if count and agreeing >= max(0.8 * len(lines), 3):
-            return separator, count
-    return None
 
 
 def is_wrapped(text: str, paragraph: Span, line: Span) -> bool:
@@ -116,78 +87,93 @@ def is_wrapped(text: str, paragraph: Span, line: Span) -> bool:
     return WRAPPED.search(text, paragraph[1] - 3, line[0] + 20) is not None
 
 
-def line_units(excerpt: Excerpt) -> Iterator[Unit]:
-    """One unit for each row or event, and one for each paragraph of whatever else there is. Headers are offsets."""
-    text, lines = excerpt.text, excerpt.text.split("\n")
-    csv = csv_shape(lines[:SAMPLE_LINES])
-    header: int | None = None
-    paragraph: Span | None = None
-    in_table = False
-    for start, line in zip(excerpt.line_starts, lines):
-        span = start, start + len(line)
-        if csv:
-            is_row = in_table or separators(line, csv[0]) == csv[1]
-        else:
-            is_row = (" | " in line or "\t" in line.strip()) and not line[0].isspace()
+class LineSplitter:
+    """Makes one unit of each row or event, and one of each paragraph of whatever else there is."""
+
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt = excerpt
+        self.units: list[Unit] = []
+        self.header: int | None = None  # the unit that heads the table which we are in
+        self.in_table = False
+        self.paragraph: Span | None = None
+
+    def end_paragraph(self) -> None:
+        if self.paragraph:
+            parts = sentences(self.excerpt.text, self.paragraph)
+            self.units += [Unit(start, end, PROSE) for start, end in parts if start < end]
+        self.paragraph = None
+
+    def add_line(self, span: Span, kind: str, record: int | None = None) -> None:
+        self.end_paragraph()
+        parts = [span] if kind == RECORD else pieces(self.excerpt.text, span, MAX_ROW_CHARS, CLAUSE_ENDS)
+        header = self.header if kind == ROW else None
+        self.units += [Unit(start, end, kind, header, record) for start, end in parts if start < end]
+
+    def add_row(self, span: Span, *, may_head: bool, record: int | None = None) -> None:
+        self.end_paragraph()
+        index = len(self.units)
+        self.add_line(span, ROW, record)
+        if may_head and not self.in_table and index < len(self.units):
+            self.header = index
+        self.in_table = True
+
+    def add_prose(self, span: Span, line: str) -> None:
+        if self.paragraph and not (line.strip() and is_wrapped(self.excerpt.text, self.paragraph, span)):
+            self.end_paragraph()
+        self.in_table = False
+        self.header = None
+        self.paragraph = (self.paragraph[0] if self.paragraph else span[0], span[1])
+
+    def add_text(self, span: Span, line: str) -> None:
+        """A line that is none of the output's records. A page's tables have rows too."""
+        is_row = (" | " in line or "\t" in line.strip()) and not line[0].isspace()
         is_event = TIME.search(line, 0, 40) is not None
-        if paragraph and (is_row or is_event or not line.strip() or not is_wrapped(text, paragraph, span)):
-            yield Unit(*paragraph, PROSE)
-            paragraph = None
-        if is_row and (in_table or not is_event):
-            yield Unit(*span, ROW, header)
-            if not in_table and ": " not in line:  # a row that labels its own values is no header
-                header = start
-            in_table = True
+        if is_row and (self.in_table or not is_event):
+            self.add_row(span, may_head=": " not in line)  # a row that labels its own values is no header
         elif is_event:
-            yield Unit(*span, EVENT)
+            self.add_line(span, EVENT)
         else:
-            in_table, header = False, None
-            paragraph = paragraph[0] if paragraph else start, span[1]
-    if paragraph:
-        yield Unit(*paragraph, PROSE)
+            self.add_prose(span, line)
+
+    def split(self) -> list[Unit]:
+        excerpt = self.excerpt
+        records = excerpt.shape.records
+        rows = record_lines(excerpt, records) if records else range(0)
+        for start, number, line in zip(excerpt.line_starts, excerpt.numbers, excerpt.text.split("\n")):
+            span = (start, start + len(line))
+            if not records or not rows.start - 1 <= number < rows.stop:
+                self.add_text(span, line)
+            elif records.form == "delimited" and (number in rows or records.rows_start > records.body[0]):
+                self.add_row(span, may_head=number not in rows, record=number if number in rows else None)
+            elif number in rows and line.startswith("{"):
+                self.add_line(span, RECORD, number)
+            else:
+                self.add_text(span, line)
+        self.end_paragraph()
+        return self.units
 
 
-def objects(text: str) -> list[Span]:
-    """Every pair of braces, outer before inner. Braces in strings are nearly always pairs too, and do no harm."""
-    opened, spans = [], []
-    for brace in re.finditer(r"[{}]", text):
-        if brace[0] == "{":
-            opened.append(brace.start())
-        elif opened:
-            spans.append((opened.pop(), brace.end()))
-    return sorted(spans)
+def record_lines(excerpt: Excerpt, records: Records) -> range:
+    """The numbers of the lines that are records."""
+    return range(excerpt.raw.line_at(records.rows_start), excerpt.raw.line_at(records.body[1]) + 1)
 
 
-def record_spans(text: str, done: int) -> Iterator[Span]:
-    """The JSON records after the offset `done`, and what lies between them. The text may have gaps."""
-    listed = {at for pair in SIBLINGS.finditer(text) for at in (pair.start() + 1, pair.end() - 1)}
-    for start, end in objects(text):
-        in_list = start in listed or end in listed
-        if start >= done and end - start <= (MAX_RECORD_CHARS if in_list else SMALL_OBJECT_CHARS):
-            key = KEY_BEFORE.search(text, max(done, start - 90), start)
-            if in_list or text.find('":', start, end) >= 0:
-                start = key.start() if key else start
-                end += text.startswith(",", end)
-                yield from ((done, start), (start, end))
-                done = end
-    yield done, len(text)
+def json_units(excerpt: Excerpt, records: Records) -> Iterator[Unit]:
+    """Any text before the JSON, then the records and what lies between them."""
+    text = excerpt.text
+    done = excerpt.positions(records.document[:1]).get(records.document[0], 0)
+    for line in re.finditer(".+", text[:done]):
+        yield from (Unit(start, end, PROSE) for start, end in sentences(text, line.span()))
+    for index, (start, end) in excerpt.record_spans():
+        yield Unit(*trimmed(text, done, start), RECORD)
+        yield Unit(start, end, RECORD, record=index)
+        done = end
+    yield Unit(*trimmed(text, done, len(text)), RECORD)
 
 
 def split_units(excerpt: Excerpt) -> list[Unit]:
     """The excerpt's units, in order. Nothing but white space and JSON's punctuation lies between them."""
-    text = excerpt.text
-    if (begin := json_start(text)) is not None:
-        preamble = (part for line in re.finditer(".+", text[:begin]) for part in sentences(text, line.span()))
-        records = (
-            part for span in record_spans(text, begin) for part in pieces(text, span, MAX_RECORD_CHARS, ("\n", ","))
-        )
-        found = [*(Unit(*span, PROSE) for span in preamble), *(Unit(*span, RECORD) for span in records)]
-        return [unit for unit in found if text[unit.start : unit.end].strip("[]{},… \r\n")]
-    units: list[Unit] = []
-    first_units: dict[int | None, int] = {}  # by the offset of their line
-    for start, end, kind, header in line_units(excerpt):
-        span = start, end
-        parts = sentences(text, span) if kind == PROSE else pieces(text, span, MAX_ROW_CHARS, CLAUSE_ENDS)
-        first_units[start] = len(units)
-        units += [Unit(low, high, kind, first_units.get(header)) for low, high in parts if low < high]
-    return units
+    records = excerpt.shape.records
+    if not records or records.form != "json":
+        return LineSplitter(excerpt).split()
+    return [unit for unit in json_units(excerpt, records) if excerpt.text[unit.start : unit.end].strip("[]{},… \r\n")]

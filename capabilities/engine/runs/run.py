@@ -20,7 +20,7 @@ from capabilities.engine.cards.model import Card, Tool
 from capabilities.engine.digest import Digest, cap_digest
 from capabilities.engine.programs import Clock
 from capabilities.engine.runs.approvals import Approval, Ballot
-from capabilities.engine.runs.events import ApprovalChanged, EventStream, Happening
+from capabilities.engine.runs.events import ApprovalChanged, EventStream, Happening, ToolCalled, ToolEnded
 from capabilities.engine.runs.store import PRIVATE_FOLDER, RECORD_FORMAT, RunRecord, RunStore
 
 
@@ -50,7 +50,7 @@ class Run:
         self.store = store
         self.events = events
         self.slots = slots
-        self.limit = brief.max_tokens or card.max_tokens  # of its reply
+        self.limit = brief.cap(card.max_tokens)  # of its reply
         self.handle = base64.b32encode(os.urandom(5)).decode().lower()
         self.raw = store.raw(self.handle)
         self.digest = Digest(handle=self.handle, capability=card.name)
@@ -83,6 +83,13 @@ class Run:
         fcntl.flock(self.hold, fcntl.LOCK_EX)
         self.store.save(self.record)
         self.store.enlist(self.handle)
+
+    def take_as_made(self, call: Call) -> None:
+        """Record a call whose work the engine does itself."""
+        self.calls.append(call)
+        self.digest.calls.append(call.label)
+        self.emit(ToolCalled(len(self.calls), call.tool.name, call.label, call.command, write=False))
+        self.emit(ToolEnded(len(self.calls), call.tool.name, bytes=0, seconds=0))
 
     def abort(self, error: Exception) -> None:
         """After a failure that nothing foresaw, no output comes up."""

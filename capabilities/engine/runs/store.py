@@ -19,6 +19,7 @@ from capabilities.common.guards import OWNER_KEY
 from capabilities.common.jsondata import Json, dump, encode, from_json, to_json
 from capabilities.common.tokens import clip
 from capabilities.engine.digest import Digest, Tokens, as_text
+from capabilities.engine.reading.request import Origin
 from capabilities.engine.runs.events import ApprovalChanged, Event, ToolCalled
 
 RECORD_FORMAT = 1  # of run.json; a change needs a migration
@@ -40,6 +41,7 @@ class RunRecord:
     brief: Json
     digest: Digest | None  # None until the run ends
     seconds: float | None = None
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class RunStore:
         if data["format"] > RECORD_FORMAT:
             raise Failure("newer_format", f"A newer Waterline stored the run {handle}. Upgrade to open it.")
         record = from_json(RunRecord, data | {"digest": data["digest"] and Digest.load(data["digest"])})
+        if "origin" in data:
+            record.origin = from_json(Origin, data["origin"])
         if not live and not record.digest:
             record.digest = Digest.of_failure(self.cause_of_death(handle), handle, record.capability)
         return record

@@ -1,0 +1,1 @@
+"""An output in a few lines, computed by code: a module for each shape."""
