@@ -6,6 +6,8 @@
     %(prog)s find_capability [GOAL]
     %(prog)s delegate GOAL [--fields a,b] [--tool T] [--args JSON] [--sql SELECT] [--query Q] [--lines 10-40]
     %(prog)s expand HANDLE [QUERY] [--sql SELECT] [--lines 10-40] [--around N]
+    %(prog)s run [--goal GOAL] [-- COMMAND...]    the digest of a command's output, or of standard input
+    %(prog)s hook claude|codex [--print-config]   the same for the output of a host's own tools
     %(prog)s check                 lint the cards and run them as routing tests
     %(prog)s import [FILE...]      turn MCP servers into cards
 
@@ -53,7 +55,7 @@ from capabilities.engine import limits
 from capabilities.engine.agent.host import chat
 from capabilities.engine.agent.loop import NO_MODEL, Loop
 from capabilities.engine.agent.tiny import consult
-from capabilities.engine.brief import FIND, HOST_TOOLS, Brief, definitions, instructions, read_brief, reply_limit
+from capabilities.engine.brief import FIND, HOST_TOOLS, RUN, Brief, definitions, instructions, read_brief, reply_limit
 from capabilities.engine.calls.execute import Executor
 from capabilities.engine.calls.prepare import Preparer
 from capabilities.engine.cards.files import Expected, delete_card, etag, existing_path, save_card
@@ -63,6 +65,7 @@ from capabilities.engine.check import Trial, check_cards, try_card
 from capabilities.engine.conclude import Outcome, conclude, offer_tools
 from capabilities.engine.digest import Digest, Match, Refusal, Reply, Route, as_text, cap_digest, cap_route
 from capabilities.engine.directory import look_up
+from capabilities.engine.hosts import hook
 from capabilities.engine.mcp.link import McpLink
 from capabilities.engine.mcp.upward import McpServer, Peer
 from capabilities.engine.places import INSTALLATION, SAMPLES, VERSION
@@ -85,7 +88,7 @@ from capabilities.engine.runs.gaps import log_gap, open_gaps
 from capabilities.engine.runs.live import Caller, LiveRuns
 from capabilities.engine.runs.run import Run
 from capabilities.engine.runs.store import RunStore
-from capabilities.engine.settings import CommandLine, Settings, parse_command_line
+from capabilities.engine.settings import CommandLine, Model, Settings, flag, is_project, parse_command_line
 
 # ======================================================================================================================
 # The app
@@ -112,7 +115,13 @@ class App:
         self.preparer = Preparer(settings.roots, settings.cards_folder)
         self.executor = Executor(self.programs, self.link, self.live)
         self.loop = Loop(settings.model, self.programs)
-        self.mcp = McpServer(self.live, partial(call_host_tool, self), definitions(), self.instructions)
+        self.mcp = McpServer(
+            self.live,
+            partial(call_host_tool, self),
+            definitions(read_only=settings.read_only),
+            self.instructions,
+            None if settings.has_own_roots else self.add_roots,
+        )
 
     def settle_in(self) -> None:
         """Make the home ready: its shipped cards, and a folder for tools to run in if there is no root."""
@@ -120,6 +129,13 @@ class App:
         if not self.settings.roots:
             self.store.secure()
             self.programs.folder.mkdir(exist_ok=True)
+
+    def add_roots(self, folders: list[Path]) -> None:
+        """The folders that an MCP host works in. Every part holds this one list, and so sees them."""
+        roots = self.settings.roots
+        roots += [folder for folder in map(Path.resolve, folders) if is_project(folder) and folder not in roots]
+        if roots:
+            self.programs.folder = roots[0]
 
     def instructions(self) -> str:
         return instructions(self.catalogue.cards().values())
@@ -665,6 +681,12 @@ OPEN_FILES = 4096  # each run holds some, and macOS allows only 256
 EXIT_STATUS = {"ok": 0, "partial": 3}  # any other reply is 1
 
 
+def own_command(settings: Settings) -> list[str]:
+    """What starts Waterline with the same home, from any folder."""
+    is_default = settings.home == DEFAULT_HOME.expanduser().resolve()
+    return OWN_COMMAND if is_default else [*OWN_COMMAND, f"--home={settings.home}"]
+
+
 def open_page(app: App, *, any_port: bool) -> str:
     """Serve the page and the API, and give the link to them."""
     try:
@@ -702,7 +724,9 @@ def serve(app: App, command: CommandLine) -> int:
 
 def serve_mcp(app: App, command: CommandLine) -> int:
     keep_house(app)
-    print(f"Waterline is at {open_page(app, any_port=True)}\n{greeting(app.settings)}", file=sys.stderr, flush=True)
+    if not app.settings.no_page:
+        print(f"Waterline is at {open_page(app, any_port=True)}", file=sys.stderr)
+    print(greeting(app.settings), file=sys.stderr, flush=True)
     app.mcp.serve_stdio()
     return 0
 
@@ -751,20 +775,74 @@ def use_tool(app: App, command: CommandLine) -> int:
     return EXIT_STATUS.get(reply.status, 1)
 
 
+def run_command(app: App, command: CommandLine) -> int:
+    """Only the command line offers this: whoever calls it has a shell already."""
+    from capabilities.engine.hosts.intake import Command, digest_of
+
+    if not command.words and os.isatty(0):
+        raise Failure("bad_request", "Give a command after --, or pipe its output in.")
+    wrapped = Command(command.words)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, wrapped.interrupt)
+    digest = digest_of(wrapped.source, read_brief(RUN, command.flags), app.live, app.programs)
+    print_reply(digest, command)
+    return wrapped.status or int(digest.status == "error")
+
+
+def replace_output(command: CommandLine, use: hook.ToolUse) -> None:
+    from capabilities.engine.hosts.intake import Source, digest_of
+
+    host = command.words[0]
+    source = Source(f"({host})", use.name, use.shown, lambda sink: sink(hook.output_of(use)))
+    brief = Brief(use.goal, max_tokens=command.flags.get("max_tokens", limits.HOOK_REPLY_TOKENS))
+    with closing(App(command.settings)) as app:
+        digest = digest_of(source, brief, app.live, app.programs)
+    if digest.status != "error" and (digest.evidence or digest.overview):
+        advice = hook.how_to_expand(own_command(command.settings), digest.handle)
+        print(dump(hook.replacement(host, use, f"{as_text(digest)}\n{advice}")))
+
+
+def after_host_tool(command: CommandLine) -> int:
+    """It runs after each of a host's tools, so small output costs no app. Whatever fails, the output stays."""
+    if command.print_config:
+        flags = [f"{flag(name)}={value}" for name, value in command.flags.items()]
+        entry = hook.settings_entry(command.words[0], [*own_command(command.settings), "hook", *command.words, *flags])
+        print(json.dumps(entry, indent=2))
+        return 0
+    try:
+        use = hook.ToolUse.read(json.loads(sys.stdin.buffer.read()))
+        if hook.is_replaced(use, command.flags.get("over", limits.HOOK_OVER_TOKENS)):
+            replace_output(command, use)
+    except Exception as error:
+        print(f"Waterline left the output alone: {error}", file=sys.stderr)
+    return 0
+
+
 VERBS: dict[str, Callable[[App, CommandLine], int]] = {
     "serve": serve,
     "mcp": serve_mcp,
+    "run": run_command,
     "check": check,
     "import": import_servers,
     **dict.fromkeys(HOST_TOOLS, use_tool),
 }
 
 
-def require_model(settings: Settings) -> None:
-    if settings.model.spec:
-        from capabilities.engine.agent.backends.asking import check_model  # slow to import
+def with_usable_model(command: CommandLine) -> Settings:
+    """Hosts strip keys from a server's environment, and one that exits leaves them with no tools. So `mcp` goes on."""
+    settings = command.settings
+    if not settings.model.spec:
+        return settings
+    from capabilities.engine.agent.backends.asking import check_model  # slow to import
 
+    try:
         check_model(settings.model.spec, settings.model.url)
+    except Failure as failure:
+        if command.verb != "mcp":
+            raise
+        print(f"The model cannot be used: {failure.summary} Serving without it.", file=sys.stderr)
+        return replace(settings, model=Model())
+    return settings
 
 
 def exit_on_signals(verb: str) -> None:
@@ -791,10 +869,11 @@ def main() -> int:
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     usage = "\n" + (__doc__ or "\n\n").split("\n\n")[1]
     command = parse_command_line(sys.argv[1:], usage, DEFAULT_HOME)
+    if command.verb == "hook":
+        return after_host_tool(command)
     exit_on_signals(command.verb)
     try:
-        require_model(command.settings)
-        with closing(App(command.settings)) as app:
+        with closing(App(with_usable_model(command))) as app:
             app.settle_in()
             return VERBS[command.verb](app, command)
     except (Failure, OSError) as error:

@@ -401,3 +401,55 @@ def test_random_messages_over_http_get_protocol_answers_and_no_internal_error(wa
     responses = [app.request("POST", "/mcp", message.encode()) for message in random_messages(300)]
     assert {response.status for response in responses} == {200, 202, 400}
     assert all(response.json()["jsonrpc"] == "2.0" for response in responses if response.status != 202)
+
+
+def test_the_tools_say_which_only_read_and_are_never_deferred(connect):
+    tools = connect().ask("tools/list")["result"]["tools"]
+    assert [tool.get("annotations") for tool in tools] == [{"readOnlyHint": True}, None, {"readOnlyHint": True}]
+    assert all(tool["_meta"] == {"anthropic/alwaysLoad": True} for tool in tools)
+    assert tools[1]["inputSchema"]["properties"]["args"]["additionalProperties"] is True
+
+
+@pytest.mark.parametrize("id_first", [True, False])
+def test_a_request_over_the_limit_is_refused_under_its_own_id(connect, id_first):
+    host = connect()
+    rest = {"method": "tools/call", "params": {"id": 1, "name": "delegate", "arguments": {"goal": "x" * 3_000_000}}}
+    host.send({"id": 41, **rest} if id_first else {**rest, "id": 41})
+    refusal = host.receive()
+    assert (refusal["id"], "at most 1 MB" in refusal["error"]["message"]) == (41, True)
+    assert host.ask("ping")["result"] == {}
+
+
+def test_a_missing_key_is_a_warning_and_the_tools_are_served_without_the_model(connect):
+    host = connect(flags=["--model", "anthropic:some-model"])
+    host.begin(1, "say", {"text": "pong"})
+    assert "pong" in text_of(host.receive())
+    assert "ANTHROPIC_API_KEY" in host.app.stderr()
+
+
+def test_with_no_page_no_port_opens_and_a_write_that_nobody_can_see_is_refused(connect):
+    host = connect(flags=["--no-page"], setup="server.Server = None")
+    host.begin(1, "mark")
+    assert text_of(host.receive()).startswith("error denied")
+    assert "http://" not in host.app.stderr()
+
+
+def test_the_hosts_own_folders_are_the_roots_unless_a_person_chose_some(waterline, connect, tmp_path):
+    for name in ("project", "added"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.txt").write_text(f"in {name}")
+    cards = {"it": "## Read tool: cat\n\n    cat {{path}}\n"}
+    app = waterline(cards, serve=False, env={"CLAUDE_PROJECT_DIR": str(tmp_path / "project")})
+    chosen = connect(app=app)
+    chosen.begin(1, "cat", {"path": str(tmp_path / "project/project.txt")})
+    assert "outside_roots" in text_of(chosen.receive())
+    del app.flags[2:4]
+    host = StdioHost(app, "legacy", {"roots": {}})
+    host.start()
+    host.open()
+    roots = [{"uri": (tmp_path / "added").as_uri()}, {"uri": "file:///"}]
+    host.send({"id": host.receive()["id"], "result": {"roots": roots}})
+    for path, expected in (("project.txt", "in project"), ("added.txt", "in added"), ("/etc/hosts", "outside_roots")):
+        host.begin(1, "cat", {"path": path})
+        assert expected in text_of(host.receive())
+    host.close()

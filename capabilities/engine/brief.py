@@ -70,6 +70,9 @@ EXPAND = Tool(
         WAIT,
     ],
 )
+RUN = Tool(
+    "run", params=[param for param in DELEGATE.params if param.name not in ("capability", "tool", "args", "wait")]
+)
 HOST_TOOLS = {tool.name: tool for tool in (FIND, DELEGATE, EXPAND)}
 SCHEMAS: dict[str, Json] = {
     "text": {"type": "string"},

@@ -14,6 +14,8 @@ REPLY_TOKENS = 500
 STATED_REPLY_TOKENS = 1500  # for a host that has said exactly what it wants
 LEAST_REPLY_TOKENS = 100
 MOST_REPLY_TOKENS = 8000
+HOOK_OVER_TOKENS = 3000  # a hook leaves smaller output alone
+HOOK_REPLY_TOKENS = 1000  # nobody has said what the output is for, so its digest is roomier
 
 APPROVAL_SECONDS = 3600  # then silence counts as no
 MCP_WAIT_SECONDS = 50  # hosts give up at 60

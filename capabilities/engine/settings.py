@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
-from capabilities.engine.brief import DELEGATE, EXPAND, FIND, HOST_TOOLS
+from capabilities.engine.brief import DELEGATE, EXPAND, FIND, HOST_TOOLS, MAX_TOKENS, RUN
 from capabilities.engine.cards.model import Param
 from capabilities.engine.cards.values import BOOLEANS, repair
 from capabilities.engine.routing.router import Thresholds
@@ -31,12 +32,22 @@ SWITCHES = {
     "no_page": "with mcp, open no port",
     "json": "print the JSON reply, not the text",
 }
-FLAGS = {param.name: param for param in (*EXPAND.params[1:], *DELEGATE.params[1:])}  # of the verbs that are tools
+HOOK_HOSTS = ("claude", "codex")
+OVER = Param("over", "integer", "with hook, the tokens of output above which it is replaced", (0, 1e9))
+VERB_FLAGS = {  # what goes with one verb only
+    **{name: tool.params[1:] for name, tool in HOST_TOOLS.items()},
+    "run": RUN.params,
+    "hook": [OVER, MAX_TOKENS],
+}
+FLAGS = {param.name: param for params in VERB_FLAGS.values() for param in params}
+FLAGS |= {param.name: param for param in DELEGATE.params}  # which has their meanings
 WORD_COUNTS = {  # how many words each verb takes
     "serve": range(1),
     "mcp": range(1),
     "check": range(1),
     "import": range(100),
+    "run": range(sys.maxsize),
+    "hook": range(1, 2),
     FIND.name: range(2),
     DELEGATE.name: range(2),
     EXPAND.name: range(1, 3),
@@ -61,6 +72,7 @@ class Settings:
     keep_days: float | None
     read_only: bool
     no_page: bool
+    has_own_roots: bool  # a person chose them, so the host's folders are not added
 
     @property
     def cards_folder(self) -> Path:
@@ -74,6 +86,7 @@ class CommandLine:
     words: list[str]
     flags: Json  # the parameters of one of the three tools
     json: bool
+    print_config: bool
     names_roots: bool  # they were given with --root, and are not just where we happen to run
 
 
@@ -92,6 +105,9 @@ def make_parser(usage: str) -> argparse.ArgumentParser:
         parser.add_argument(flag(param.name), help=param.meaning)
     for param in OPTIONS:
         parser.add_argument(flag(param.name), default=variable(param.name) or None, help=param.meaning)
+    parser.add_argument(
+        "--print-config", action="store_true", help="with hook, print the entry for the host's settings"
+    )
     parser.add_argument("--root", action="append", help="where path parameters may point; repeatable")
     for name, meaning in SWITCHES.items():
         preset = BOOLEANS.get(variable(name).lower(), False)
@@ -99,11 +115,17 @@ def make_parser(usage: str) -> argparse.ArgumentParser:
     return parser
 
 
+def is_project(folder: Path) -> bool:
+    """The whole disk or the whole home is opened to tools only by name."""
+    return folder.is_dir() and folder not in (Path("/"), Path.home().resolve())
+
+
 def read_roots(named: list[str] | None) -> list[Path]:
-    """Without any, the current folder, unless that would open the whole disk or the whole home to tools."""
+    """Without any, the project's folder: the one that Claude Code names, or else the current one."""
     folders = named or list(filter(None, variable("root").split(os.pathsep)))
     if not folders:
-        return [] if Path.cwd() in (Path("/"), Path.home().resolve()) else [Path.cwd()]
+        project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
+        return [project] if is_project(project) else []
     roots = [Path(folder).expanduser().resolve() for folder in folders]
     for root in roots:
         if not root.is_dir():
@@ -123,13 +145,14 @@ def read_settings(options: argparse.Namespace, default_home: Path) -> Settings:
         keep_days=values["keep_days"],
         read_only=options.read_only,
         no_page=options.no_page,
+        has_own_roots=bool(options.root or variable("root")),
     )
 
 
 def read_flags(options: argparse.Namespace, verb: str) -> Json:
     """A shell has only text, so reading a number or JSON from it is no repair."""
     flags = {name: getattr(options, name) for name in FLAGS if getattr(options, name) is not None}
-    known = {param.name for param in HOST_TOOLS[verb].params} if verb in HOST_TOOLS else set()
+    known = {param.name for param in VERB_FLAGS.get(verb, ())}
     for name in flags.keys() - known:
         raise Failure("bad_request", f"{flag(name)} does not go with {verb}")
     typed = [param for param in FLAGS.values() if param.type in ("integer", "number", "json")]
@@ -139,14 +162,27 @@ def read_flags(options: argparse.Namespace, verb: str) -> Json:
 def parse_command_line(argv: list[str], usage: str, default_home: Path) -> CommandLine:
     """A wrong one ends the program with status 2."""
     parser = make_parser(usage)
-    options = parser.parse_intermixed_args(argv)
-    verb, *words = options.words or ["serve"]
+    end = argv.index("--") if "--" in argv else len(argv)  # what follows is never ours to read
+    options = parser.parse_intermixed_args(argv[:end])
+    verb, *words = [*options.words, *argv[end + 1 :]] or ["serve"]
     lacks_a_goal = verb == DELEGATE.name and not (words or options.tool or options.query)
     if len(words) not in WORD_COUNTS.get(verb, ()) or lacks_a_goal:
         parser.error("give one of the verbs above, with its words. Put a goal or a query in quotes.")
+    if verb == "hook" and words[0] not in HOOK_HOSTS:
+        parser.error(f"the host of a hook is {' or '.join(HOOK_HOSTS)}")
     try:
         flags = read_flags(options, verb)
         settings = read_settings(options, default_home)
     except Failure as failure:
+        if verb == "hook":  # to a host, status 2 would mean that its tool is to be blocked
+            parser.exit(0, f"{failure.summary}\n")
         parser.error(failure.summary)
-    return CommandLine(settings, verb, words, flags, json=options.json, names_roots=bool(options.root))
+    return CommandLine(
+        settings,
+        verb,
+        words,
+        flags,
+        json=options.json,
+        print_config=options.print_config,
+        names_roots=bool(options.root),
+    )

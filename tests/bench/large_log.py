@@ -15,6 +15,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness import Waterline
 
 MB = 1_000_000
+READER = ("--capability", "file-reader")
+COUNT = ("--sql", "SELECT level, count(*) FROM lines GROUP BY 1")
+COUNTING_LOOP = """import collections, re, sys, time
+t = time.time()
+collections.Counter(re.sub(r"\\d+", "", line) for line in open(sys.argv[1]))
+print(time.time() - t)"""
 SERVICES = ("gateway", "billing", "search", "mailer", "ledger")
 STATES = ("queued", "served", "retried", "cached")
 PYTHON_PASS = (
@@ -75,10 +81,10 @@ def write_file(path, megabytes, make, separator, needle):
         file.write(make(rng) + closing)
 
 
-def ask(waterline, goal):
+def ask(waterline, *words):
     """The reply, its seconds, and the peak megabytes of the largest process."""
     began = time.perf_counter()
-    command = waterline.command("delegate", goal, "--capability", "file-reader")
+    command = waterline.command(*words)
     with subprocess.Popen(command, cwd=waterline.root, env=waterline.env, stdout=subprocess.PIPE, text=True) as process:
         reply = process.stdout.read()
         usage = os.wait4(process.pid, 0)[2]
@@ -91,12 +97,35 @@ def measure(name, repeats):
         waterline = Waterline(folder)
         path = waterline.root / "big.log"
         write_file(path, megabytes, make, separator, needle)
-        replies, seconds, peaks = zip(*(ask(waterline, f"{question} big.log") for _ in range(repeats)))
+        replies, seconds, peaks = zip(
+            *(ask(waterline, "delegate", f"{question} big.log", *READER) for _ in range(repeats))
+        )
         one_pass = min(
             float(subprocess.check_output([sys.executable, "-c", PYTHON_PASS, path])) for _ in range(repeats)
         )
     found = "yes" if all("vault-7" in reply for reply in replies) else "NO"
     print(f"| {name} | {found} | {min(seconds):.2f} | {min(seconds) / one_pass:.1f} | {max(peaks):.0f} |", flush=True)
+
+
+def measure_counting(megabytes, repeats):
+    """An overview and SQL, each against a loop that counts the lines once their digits are gone."""
+    with tempfile.TemporaryDirectory() as folder:
+        waterline = Waterline(folder)
+        write_file(waterline.root / "big.log", megabytes, log_line, "\n", FAILURE)
+        loop_command = [sys.executable, "-c", COUNTING_LOOP, waterline.root / "big.log"]
+        loop = min(float(subprocess.check_output(loop_command)) for _ in range(repeats))
+        handle = ask(waterline, "delegate", "big.log", *READER, *COUNT)[0].split()[1]
+        jobs = {
+            "overview": ("delegate", "what went wrong in big.log", *READER),
+            "count by sql": ("delegate", "big.log", *READER, *COUNT),
+            "a second sql": ("expand", handle, *COUNT),
+        }
+        for name, words in jobs.items():
+            replies, seconds, peaks = zip(*(ask(waterline, *words) for _ in range(repeats)))
+            found = "yes" if all("1 ERROR" in reply or "ERROR,1\n" in reply for reply in replies) else "NO"
+            print(
+                f"| {name}, {megabytes} MB | {found} | {min(seconds):.2f} | {min(seconds) / loop:.1f} | {max(peaks):.0f} |"
+            )
 
 
 def main():
@@ -108,6 +137,10 @@ def main():
     for name in CASES:
         if options.only in name:
             measure(name, options.repeats)
+    if options.only in "counting":
+        print("\n| work | answer found | seconds | times the counting loop | peak MB |\n|---|---|---|---|---|")
+        for megabytes in (5, 50):
+            measure_counting(megabytes, options.repeats)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,11 @@ def split_command(text: str) -> list[str]:
     return [word for written in WORD.findall(text) for word in BRACKETS.split(written) if word]
 
 
+def as_run(word: str) -> list[str]:
+    """A word without its quoting. shlex is slow on a long one, and most have none."""
+    return shlex.split(word) if re.search(r"""["'\\]""", word) else [word]
+
+
 def check_groups(command: list[Words], *, is_open: bool) -> None:
     if is_open or any(part.is_group and not parameters_in(part.words) for part in command):
         raise ValueError("a [[ group ]] must be closed, and must hold a {{parameter}}")
@@ -47,8 +52,8 @@ def parse_command(text: str) -> list[Words]:
             if inside:
                 command.append(Words(is_group=True, words=[]))
         elif inside:
-            command[-1].words.extend(shlex.split(word))
+            command[-1].words.extend(as_run(word))
         else:
-            command.append(Words(is_group=False, words=shlex.split(word)))
+            command.append(Words(is_group=False, words=as_run(word)))
     check_groups(command, is_open=inside)
     return command

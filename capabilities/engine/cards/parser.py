@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -24,6 +25,7 @@ from capabilities.engine.cards.params import parse_param, unquoted
 from capabilities.engine.cards.values import literal
 
 MAX_MESSAGE = 300  # characters; a message may quote the card
+MAX_PROBLEMS = 100  # of each level
 TOOL_HEADING = re.compile(r"(read|write)\s+tool\s*:\s*`?([\w.-]{1,128})`?", re.IGNORECASE)
 SETTING_LINES = (  # each names a field of Card
     "description",
@@ -55,6 +57,7 @@ class CardReader:
     def __init__(self, name: str) -> None:
         self.card = Card(name)
         self.tool_names: set[str] = set()
+        self.reported: Counter[str] = Counter()
 
     def read(self, text: str) -> Card:
         card = self.card
@@ -72,7 +75,9 @@ class CardReader:
         return card
 
     def report(self, line: int, message: str, level: Literal["error", "warning"] = "warning") -> None:
-        self.card.problems.append(Problem(line, level, message[:MAX_MESSAGE]))
+        self.reported[level] += 1
+        if self.reported[level] <= MAX_PROBLEMS:
+            self.card.problems.append(Problem(line, level, message[:MAX_MESSAGE]))
 
     @contextlib.contextmanager
     def at(self, line: int) -> Iterator[None]:

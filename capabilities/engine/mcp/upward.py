@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from capabilities.common.errors import Failure, as_failure
 from capabilities.common.jsondata import Json, as_object, dump, encode, parse_json, text_of
@@ -35,6 +37,7 @@ APPROVAL_FORM = {  # a form with no required answer is one that some hosts accep
     "properties": {"approve": {"type": "boolean", "title": "Run it"}},
     "required": ["approve"],
 }
+ROOTS_REQUEST = "roots"  # the id of ours
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
@@ -67,6 +70,7 @@ class Peer:
     headers: Message | None = None  # None on stdio
     is_gone: Callable[[], bool] | None = None
     can_elicit: bool = False
+    has_roots: bool = False
 
     def send(self, message: Json, http_status: int = 200) -> None:
         with suppress(OSError):  # in the legacy revisions, going away is not cancelling
@@ -142,7 +146,7 @@ def decision_in(result: Json) -> Decision | None:
     return "approve" if answer else "deny"
 
 
-def caller_for(request: Request) -> Caller:
+def caller_for(request: Request, live: LiveRuns) -> Caller:
     """While a call lasts it reports progress, notices a client that has gone, and on stdio asks about a write."""
     peer = request.peer
     token = request.meta.get("progressToken")
@@ -160,7 +164,18 @@ def caller_for(request: Request) -> Caller:
     def ask(approval: Approval) -> None:
         peer.send({"id": approval.id, **elicitation(approval)})
 
-    return Caller(limits.MCP_WAIT_SECONDS, tick, ask if peer.can_elicit and not request.is_modern else None)
+    def give_up(approval: Approval) -> None:
+        live.decide(approval.id, "no_page")
+
+    if peer.can_elicit and not request.is_modern:
+        return Caller(limits.MCP_WAIT_SECONDS, tick, ask)
+    return Caller(limits.MCP_WAIT_SECONDS, tick, None if live.url or request.takes_forms else give_up)
+
+
+def folders_in(result: Json) -> list[Path]:
+    roots = result.get("roots")
+    uris = [text_of(as_object(root).get("uri", "")) for root in roots] if isinstance(roots, list) else []
+    return [Path(unquote(urlsplit(uri).path)) for uri in uris if uri.startswith("file://")]
 
 
 def is_well_formed(message: Json) -> bool:
@@ -198,11 +213,13 @@ class McpServer:
         call_tool: Callable[[str, Json, Caller], Reply],
         definitions: list[Json],
         instructions: Callable[[], str],
+        take_roots: Callable[[list[Path]], None] | None = None,  # if the host's folders are wanted
     ) -> None:
         self.live = live
         self.call_tool = call_tool
         self.definitions = definitions
         self.instructions = instructions
+        self.take_roots = take_roots
         self.under_way: dict[str, Request] = {}
 
     def serve_stdio(self) -> None:
@@ -232,14 +249,25 @@ class McpServer:
         request_id = message["id"] if type(message.get("id")) in (str, int) else None
         params = as_object(message.get("params"))
         if message.get("method") is None and message.keys() & {"result", "error"}:
-            if peer.can_elicit:
-                self.answer_form(str(request_id), as_object(message.get("result")))
+            self.take_result(peer, request_id, as_object(message.get("result")))
         elif not is_well_formed(message):
             peer.refuse(request_id, RpcError(INVALID_REQUEST, "Send one JSON-RPC 2.0 request"))
         elif request_id is not None:
             self.begin(Request(request_id, message["method"], params, peer))
-        elif message["method"] == "notifications/cancelled":
-            self.cancel(peer.key(params.get("requestId")))
+        else:
+            self.take_notification(peer, message["method"], params)
+
+    def take_result(self, peer: Peer, request_id: object, result: Json) -> None:
+        if request_id == ROOTS_REQUEST and peer.has_roots and self.take_roots:
+            self.take_roots(folders_in(result))
+        elif peer.can_elicit:
+            self.answer_form(str(request_id), result)
+
+    def take_notification(self, peer: Peer, method: str, params: Json) -> None:
+        if method == "notifications/cancelled" and (request := self.under_way.get(peer.key(params.get("requestId")))):
+            request.clock.cancel()
+        elif method in ("notifications/initialized", "notifications/roots/list_changed") and peer.has_roots:
+            peer.send({"id": ROOTS_REQUEST, "method": "roots/list"})
 
     def begin(self, request: Request) -> None:
         """On stdio a call gets a thread, so that reading goes on while it lasts."""
@@ -248,10 +276,6 @@ class McpServer:
             in_thread(self.respond, request)
         else:
             self.respond(request)
-
-    def cancel(self, key: str) -> None:
-        if request := self.under_way.get(key):
-            request.clock.cancel()
 
     def respond(self, request: Request) -> None:
         try:
@@ -278,6 +302,7 @@ class McpServer:
             raise RpcError(METHOD_NOT_FOUND, f"Method not found: {clip(request.method, 20)}", 200)
         offers = as_object(request.params.get("capabilities"))
         request.peer.can_elicit = request.peer.headers is None and "elicitation" in offers
+        request.peer.has_roots = request.peer.headers is None and "roots" in offers and self.take_roots is not None
         asked = request.params.get("protocolVersion")
         version = asked if asked in LEGACY else LEGACY[-1]
         return {"protocolVersion": version, "serverInfo": SERVER_INFO, **self.introduction()}
@@ -296,23 +321,27 @@ class McpServer:
         if ballot := self.live.ballots().get(approval_id):
             if decision := decision_in(result):
                 ballot.decide(decision)
-            else:
+            elif self.live.url:
                 ballot.is_left_to_page = True
+            else:
+                ballot.decide("decline")
 
     def resume(self, request: Request, approval_id: str) -> Digest:
         """Go on with a call that came back with its form. Its state is the approval's id, which cannot be guessed."""
         self.answer_form(approval_id, as_object(as_object(request.params.get("inputResponses")).get("approve")))
         handle = approval_id[:HANDLE_LENGTH]
         if run := self.live.runs.get(handle):
-            return self.live.first_reply(run, caller_for(request))
-        return self.live.await_digest(handle, caller_for(request))
+            return self.live.first_reply(run, caller_for(request, self.live))
+        return self.live.await_digest(handle, caller_for(request, self.live))
 
     def reply_to(self, request: Request, name: str) -> Reply:
         state = text_of(request.params.get("requestState") or "")
         try:
             if state and request.takes_forms:
                 return self.resume(request, state)
-            return self.call_tool(name, as_object(as_json(request.params.get("arguments"))), caller_for(request))
+            return self.call_tool(
+                name, as_object(as_json(request.params.get("arguments"))), caller_for(request, self.live)
+            )
         except Failure as failure:
             return Digest.of_failure(failure)
 

@@ -8,12 +8,13 @@ from typing import Literal
 
 from capabilities.common.errors import Failure
 
-Decision = Literal["approve", "deny", "decline", "no_terminal", "expire", "cancel"]
+Decision = Literal["approve", "deny", "decline", "no_terminal", "no_page", "expire", "cancel"]
 
 DENIALS: dict[Decision, str] = {
     "deny": "A person said no",
     "decline": "The host declined without a person's answer",
     "no_terminal": "There was no terminal at which to ask a person",
+    "no_page": "The host cannot ask a person, and --no-page leaves nowhere else to",
     "expire": "Nobody approved within an hour",
 }
 

@@ -9,8 +9,9 @@ from collections import deque
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json, to_json
-from capabilities.engine.digest import Match, Reply
+from capabilities.engine.digest import Match, Refusal, Reply
 
 RECENT_EVENTS = 2048  # that a reader who reconnects can still get
 
@@ -66,6 +67,17 @@ class ToolEnded:
     retry: bool | None = None
     reply: Reply | None = None  # these two are for the built-in host's calls
     text: str | None = None
+
+    @classmethod
+    def of(cls, call: int, tool: str, failure: Failure | None, size: int, seconds: float) -> ToolEnded:
+        ended = cls(call, tool, bytes=size, seconds=round(seconds, 3))
+        if failure:
+            refusal = Refusal.of(failure)
+            ended.status = refusal.status
+            ended.code = refusal.code
+            ended.summary = refusal.summary
+            ended.retry = refusal.retry
+        return ended
 
 
 @dataclass(frozen=True)

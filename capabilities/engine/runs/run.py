@@ -89,7 +89,7 @@ class Run:
         self.calls.append(call)
         self.digest.calls.append(call.label)
         self.emit(ToolCalled(len(self.calls), call.tool.name, call.label, call.command, write=False))
-        self.emit(ToolEnded(len(self.calls), call.tool.name, bytes=0, seconds=0))
+        self.emit(ToolEnded.of(len(self.calls), call.tool.name, None, size=0, seconds=0))
 
     def abort(self, error: Exception) -> None:
         """After a failure that nothing foresaw, no output comes up."""

@@ -81,7 +81,7 @@ class RunStore:
 
     def secure(self) -> None:
         """Make sure that the folder is there, private, and marked by its key as one that no tool may open."""
-        self.folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         if stat.S_IMODE(self.folder.stat().st_mode) != PRIVATE_FOLDER:  # as git makes it
             self.folder.chmod(PRIVATE_FOLDER)
         if not self.key_file.exists():

@@ -6,13 +6,16 @@ import re
 from dataclasses import dataclass
 
 from capabilities.common.jsondata import to_json
-from capabilities.common.tokens import clip
+from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.evidence import counted
 from capabilities.engine.reading.overviews.records import listing
-from capabilities.engine.reading.rawfile import RawFile
+from capabilities.engine.reading.rawfile import RawFile, printable
 
 HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+STAT = re.compile(r" \S.* \| +(?:\d+ ?[-+]*|Bin .*)| \d+ files? changed.*|---")
+PREAMBLE_SHARE = 0.5  # of the room
+MAX_PREAMBLE_CHARS = 200  # that are read for each token of it
 NAME_TOKENS = 30
 CLOSING_TOKENS = 36
 
@@ -58,6 +61,13 @@ def changed_files(raw: RawFile) -> list[Changed]:
     return files
 
 
+def preamble(raw: RawFile, files: list[Changed], tokens: int) -> str:
+    """What stands before the first file, such as a commit's message, less a table of the files."""
+    end = min(raw.line_start(files[0].line), raw.start + tokens * MAX_PREAMBLE_CHARS) if files else raw.start
+    lines = printable(raw.text(raw.start, end)).splitlines()
+    return clip("\n".join(line for line in lines if line.strip() and not STAT.fullmatch(line)), tokens)
+
+
 def totals(files: list[Changed]) -> str:
     added = sum(file.added for file in files)
     removed = sum(file.removed for file in files)
@@ -68,10 +78,11 @@ def diff_overview(raw: RawFile, tokens: int) -> Overview:
     files = changed_files(raw)
     largest = sorted(files, key=lambda file: -file.added - file.removed)
     texts = [f"{file.line}: {clip(file.name, NAME_TOKENS)} +{file.added:,} -{file.removed:,}" for file in largest]
-    lines = listing(texts, tokens - CLOSING_TOKENS)
+    opening = preamble(raw, files, int(tokens * PREAMBLE_SHARE))
+    lines = listing(texts, tokens - CLOSING_TOKENS - estimate_tokens(opening))
     closing = [f"{len(lines):,} of the files shown. The rest: raise max_tokens"] if len(lines) < len(files) else []
     parts = DiffParts(largest[: len(lines)], len(files), sum(f.added for f in files), sum(f.removed for f in files))
-    return Overview("diff", "\n".join([totals(files), *lines, *closing]), to_json(parts))
+    return Overview("diff", "\n".join(filter(None, [opening, totals(files), *lines, *closing])), to_json(parts))
 
 
 def diff_glance(raw: RawFile) -> Overview:
