@@ -23,7 +23,16 @@ from capabilities.engine.reading.intent import read_intent
 from capabilities.engine.reading.pages import page_of
 from capabilities.engine.reading.ranges import lines_in_goal
 from capabilities.engine.reading.rawfile import as_on_screen, open_raw
-from capabilities.engine.reading.request import PAGE_SIZE, PAGE_START, TABLE_COPY, Found, Origin, Search, is_exact
+from capabilities.engine.reading.request import (
+    MIN_ROOM,
+    PAGE_SIZE,
+    PAGE_START,
+    TABLE_COPY,
+    Found,
+    Origin,
+    Search,
+    is_exact,
+)
 from capabilities.engine.runs.run import Call, Run
 from capabilities.engine.runs.store import RunRecord
 
@@ -33,7 +42,6 @@ STATE_TOKENS = 6  # that a digest's first line may gain, as `ok` becomes `partia
 PAGE_CLOSING_TOKENS = 28  # for the line that says where the next page begins
 TOOLS_SHARE = 0.2  # of a reply, for what else the host might call
 FAILURE_TOKENS = 40  # of a run's failure, in a later `expand`
-MIN_ROOM = 20
 
 
 def answer(search: Search) -> Found:

@@ -123,9 +123,8 @@ def measure_counting(megabytes, repeats):
         for name, words in jobs.items():
             replies, seconds, peaks = zip(*(ask(waterline, *words) for _ in range(repeats)))
             found = "yes" if all("1 ERROR" in reply or "ERROR,1\n" in reply for reply in replies) else "NO"
-            print(
-                f"| {name}, {megabytes} MB | {found} | {min(seconds):.2f} | {min(seconds) / loop:.1f} | {max(peaks):.0f} |"
-            )
+            best = min(seconds)
+            print(f"| {name}, {megabytes} MB | {found} | {best:.2f} | {best / loop:.1f} | {max(peaks):.0f} |")
 
 
 def main():

@@ -25,10 +25,9 @@ from capabilities.engine.reading.evidence import counted
 from capabilities.engine.reading.logs import Kinds, time_of
 from capabilities.engine.reading.rawfile import RawFile, open_raw
 from capabilities.engine.reading.records import Records
-from capabilities.engine.reading.request import TABLE_COPY, Found, Search
+from capabilities.engine.reading.request import LINES, TABLE_COPY, Found, Search
 from capabilities.engine.reading.shape import Shape, recognise
 
-LINES = "lines(n, text, level, time, kind)"
 NO_RECORDS = f"The output has no records. Its text is in the table {LINES}."
 CLOSING_TOKENS = 36  # for the line that counts the rows, and says how to get the rest
 LINES_VIEW = """CREATE TEMP VIEW lines AS SELECT n, text,
@@ -122,8 +121,9 @@ class Tables:
             return Database.of_file(origin.table)
         if origin.table:
             path = self.stored("data", "file", lambda to: save_tables(load_tables(origin.table), to))
+        elif not records or not records.count:
+            raise Failure("tool_failed", "The output has no records.")
         else:
-            assert records
             path = self.stored("data", self.version, lambda to: save_tables(self.load(records), to))
         return Database.of_file(str(path))
 

@@ -46,3 +46,14 @@ def counted(number: int, noun: str) -> str:
     """Such as "1 line" or "2,000 matches"."""
     plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def listing(names: list[str], tokens: int) -> list[str]:
+    """As many of some names as fit on a line."""
+    kept = []
+    for name in names:
+        tokens -= estimate_tokens(f", {name}")
+        if tokens < 0:
+            break
+        kept.append(name)
+    return kept

@@ -76,3 +76,12 @@ def touched_by(word: str, keys: Sequence[str]) -> list[str]:
         scores[name] = (True, 0, 2)
     best = max(scores.values(), default=(False, 0, 0))
     return [key for key, score in scores.items() if score == best and best[0]]
+
+
+def touched_keys(goal: str, keys: list[str]) -> list[str]:
+    return list(dict.fromkeys(key for word in goal_words(goal) for key in touched_by(word, keys)))
+
+
+def usefulness(key: str) -> float:
+    """Lower is better: a record's own keys, then the names of the objects in it, then the rest by depth."""
+    return depth(key) - (0.5 if depth(key) and key.rpartition(".")[2] in TITLE_KEYS else 0)

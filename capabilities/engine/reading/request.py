@@ -16,6 +16,8 @@ PAGE_START = re.compile(
 )
 PHRASE = re.compile(r'["“](.+)["”]')
 SLASHED = re.compile(r"/(.+)/(i?)")
+LINES = "lines(n, text, level, time, kind)"
+MIN_ROOM = 20  # tokens, which a search needs to make progress
 TABLE_COPY = "data-file.db"  # beside the raw file: the table reader's file, as it was first loaded
 
 

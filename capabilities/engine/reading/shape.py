@@ -30,6 +30,7 @@ class Shape:
     name: Literal["records", "log", "run", "document", "diff", "text"]
     sample: bytes  # the output's start
     records: Records | None = None  # a log in JSON Lines has them too
+    summary: str = ""  # the line that closes a run
 
 
 def is_log(lines: list[str]) -> bool:
@@ -54,8 +55,8 @@ def is_diff(text: str) -> bool:
     return bool(start) and sum(DIFF_LINE.match(line) is not None for line in lines) >= DIFF_SHARE * len(lines)
 
 
-def ends_as_a_run(closing: list[str]) -> bool:
-    return any(map(failures.SUMMARY.match, closing[-CLOSING_LINES:]))
+def closing_summary(closing: list[str]) -> str:
+    return next(filter(failures.SUMMARY.match, reversed(closing[-CLOSING_LINES:])), "").strip("= \t")
 
 
 def text_shape(raw: RawFile, sample: bytes) -> Shape:
@@ -66,8 +67,8 @@ def text_shape(raw: RawFile, sample: bytes) -> Shape:
     closing = [line for _, line in failures.plain_lines(tail[-SAMPLE_LINES:], 0)]
     if is_diff(text):
         return Shape("diff", sample)
-    if ends_as_a_run(closing):
-        return Shape("run", sample)
+    if summary := closing_summary(closing):
+        return Shape("run", sample, summary=summary)
     if table := find_table(raw, sample, needs_header=True):
         return Shape("records", sample, table)
     if is_log(lines):

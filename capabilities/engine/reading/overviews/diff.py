@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from capabilities.common.jsondata import to_json
 from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine.digest import Overview
-from capabilities.engine.reading.evidence import counted
-from capabilities.engine.reading.overviews.records import listing
+from capabilities.engine.reading.evidence import counted, listing
 from capabilities.engine.reading.rawfile import RawFile, printable
 
 HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
@@ -83,7 +82,3 @@ def diff_overview(raw: RawFile, tokens: int) -> Overview:
     closing = [f"{len(lines):,} of the files shown. The rest: raise max_tokens"] if len(lines) < len(files) else []
     parts = DiffParts(largest[: len(lines)], len(files), sum(f.added for f in files), sum(f.removed for f in files))
     return Overview("diff", "\n".join(filter(None, [opening, totals(files), *lines, *closing])), to_json(parts))
-
-
-def diff_glance(raw: RawFile) -> Overview:
-    return Overview("diff", totals(changed_files(raw)))

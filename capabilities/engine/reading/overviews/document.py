@@ -10,6 +10,7 @@ from capabilities.common.jsondata import to_json
 from capabilities.common.tokens import MAX_TOKEN_CHARS, clip, estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.evidence import counted
+from capabilities.engine.reading.overviews.glance import title_of
 from capabilities.engine.reading.rawfile import RawFile
 from capabilities.engine.reading.shape import Shape, is_prose
 
@@ -21,7 +22,6 @@ MAX_HEADING_WORDS = 8  # of one that is not marked as a heading
 MAX_HEADINGS = 5000
 MAX_LINE_BYTES = 4000
 HEADING_TOKENS = 16
-TITLE_TOKENS = 18
 LEAD_SHARE = 0.25  # of the room, unless the headings leave more
 CLOSING_TOKENS = 24
 
@@ -77,11 +77,6 @@ def find_headings(raw: RawFile) -> list[Heading]:
     return marked if len(marked) > 1 else plain
 
 
-def title_of(shape: Shape) -> str:
-    lines = (line.strip("# \t\r") for line in shape.sample[:MAX_LINE_BYTES].decode("utf-8-sig", "replace").split("\n"))
-    return clip(next((line for line in lines if re.search(r"\w", line)), ""), TITLE_TOKENS)
-
-
 def lead_of(raw: RawFile, tokens: int) -> tuple[int, str]:
     """The first prose, and its line."""
     first = 0
@@ -125,7 +120,3 @@ def document_overview(raw: RawFile, shape: Shape, tokens: int) -> Overview:
     )
     text = "\n".join([f"Title: {title}", f"{lead_line}: {lead}", *lines, closing])
     return Overview("document", text, to_json(DocumentParts(title, lead, shown, len(headings))))
-
-
-def document_glance(shape: Shape) -> Overview:
-    return Overview("document", f"Title: {title_of(shape)}")

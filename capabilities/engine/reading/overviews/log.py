@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from capabilities.common.jsondata import to_json
 from capabilities.common.terms import Term, find_term, fold
 from capabilities.common.tokens import MAX_TOKEN_CHARS, clip, estimate_tokens
 from capabilities.engine.digest import Overview
-from capabilities.engine.reading.database import LINES
 from capabilities.engine.reading.evidence import GAP, counted
-from capabilities.engine.reading.logs import LEVELS, MAX_LINE_BYTES, Cause, Counting, Kind, Tally, time_of
+from capabilities.engine.reading.logs import MAX_LINE_BYTES, Cause, Kind, Tally
+from capabilities.engine.reading.overviews.glance import count_log, log_heading, time_span
 from capabilities.engine.reading.rank import rarity
 from capabilities.engine.reading.rawfile import RawFile
-from capabilities.engine.reading.shape import SAMPLE_BYTES, Shape
+from capabilities.engine.reading.request import LINES
+from capabilities.engine.reading.shape import Shape
 
 COMMONEST = 10  # kinds of trouble, which are shown even if each must be cut short for it
 WORST = 2
@@ -25,8 +26,6 @@ ASKED_SHARE = 0.6  # of what the best of those holds
 MAX_CAUSES = 2  # shown for one kind
 WIDTHS = (70, 50, 40, 32, 26, 21, 17, 14)  # tokens for one message, tried in turn
 CLOSING_TOKENS = 48
-EDGE_LINES = 200  # searched for the first time and the last
-GLANCE_BYTES = 1 << 20  # a larger log is not counted for a lookup
 LONG_ID = re.compile(r"(?<![\w./-])([A-Za-z]*[_/-]?)[\w./-]*\d[\w./-]*")
 LONG_ID_CHARS = 22
 
@@ -122,27 +121,6 @@ def choose(kinds: list[Kind], asked: list[Kind], tokens: int) -> dict[Kind, str]
     return chosen
 
 
-def first_time(lines: Iterable[bytes]) -> str | None:
-    return next(filter(None, (time_of(line[:MAX_LINE_BYTES].decode("utf-8", "replace")) for line in lines)), None)
-
-
-def time_span(raw: RawFile, shape: Shape) -> tuple[str | None, str | None]:
-    tail = raw.read(max(raw.end - SAMPLE_BYTES, raw.start), raw.end).split(b"\n")
-    return first_time(shape.sample.split(b"\n")[:EDGE_LINES]), first_time(tail[:-EDGE_LINES:-1])
-
-
-def without_day(time: str, earlier: str) -> str:
-    day, _, clock = time.rpartition(" ")
-    return clock if day and ":" in clock and earlier.startswith(f"{day} ") else time
-
-
-def heading(raw: RawFile, shape: Shape, levels: dict[str, int]) -> str:
-    first, last = time_span(raw, shape)
-    span = f", {first} to {without_day(last, first)}" if first and last else ""
-    counts = ", ".join(f"{count:,} {level}" for level, count in levels.items())
-    return f"Log of {counted(raw.line_count, 'line')}{span}. {counts}".strip()
-
-
 def closing_line(tally: Tally, shown: dict[Kind, str], shape: Shape) -> str:
     alike = "xN counts lines that differ only in ids and numbers"
     if len(shown) == len(tally.kinds):
@@ -153,13 +131,9 @@ def closing_line(tally: Tally, shown: dict[Kind, str], shape: Shape) -> str:
     return f"{len(shown)} of {len(tally.kinds):,} kinds, {trouble}; {alike}. The rest: sql over {tables}"
 
 
-def count_log(raw: RawFile, shape: Shape) -> Tally:
-    return Counting(shape.sample).count(raw.lines(), raw.first_line)
-
-
 def log_overview(raw: RawFile, shape: Shape, terms: Sequence[Term], tokens: int) -> Overview:
     tally = count_log(raw, shape)
-    first_line = heading(raw, shape, tally.levels)
+    first_line = log_heading(raw, shape, tally.levels)
     asked = asked_kinds(tally.kinds, terms)
     shown = choose(tally.kinds, asked, tokens - estimate_tokens(first_line) - CLOSING_TOKENS)
     order = sorted(shown, key=lambda kind: (kind.severity, -kind.count, kind.line))
@@ -168,12 +142,3 @@ def log_overview(raw: RawFile, shape: Shape, terms: Sequence[Term], tokens: int)
     parts = LogParts(raw.line_count, *time_span(raw, shape), tally.levels, kinds, len(tally.kinds), other_lines)
     lines = [first_line, *(shown[kind] for kind in order), closing_line(tally, shown, shape)]
     return Overview("log", "\n".join(lines), to_json(parts))
-
-
-def log_glance(raw: RawFile, shape: Shape) -> Overview:
-    """One line. It has the counts of trouble only where they can be had at once."""
-    if raw.end - raw.start > GLANCE_BYTES:
-        return Overview("log", heading(raw, shape, {}))
-    levels = count_log(raw, shape).levels
-    trouble = ", ".join(f"{count:,} {level}" for level, count in levels.items() if level in LEVELS[:3])
-    return Overview("log", f"Log with {trouble}." if trouble else heading(raw, shape, {}))

@@ -11,11 +11,8 @@ from capabilities.common.terms import STOP_WORDS
 from capabilities.common.tokens import MAX_TOKEN_CHARS, clip, estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.database import count_rows, main_columns, select
-from capabilities.engine.reading.evidence import counted
-from capabilities.engine.reading.fields import walk
-from capabilities.engine.reading.keys import TITLE_KEYS, depth, goal_words, is_noise, name_keys, touched_by
-from capabilities.engine.reading.rawfile import RawFile
-from capabilities.engine.reading.records import Records
+from capabilities.engine.reading.evidence import counted, listing
+from capabilities.engine.reading.keys import is_noise, name_keys, touched_keys, usefulness
 
 SAMPLE_ROWS = 200
 KEYS_SHARE = 0.3  # of the room, for the list of keys
@@ -28,8 +25,7 @@ USUAL_VALUES = 5  # and of any other
 FEW_VALUES = 12  # a number with no more different values is a category too
 VALUE_TOKENS = 14
 NAME_TOKENS = 22
-GLANCE_TOKENS = 24
-MAX_GLANCE_BYTES = 64 * 1024
+CLOSING_TOKENS = 24
 MAX_SEARCHED_KEYS = 40  # for values that the goal names
 
 
@@ -67,22 +63,6 @@ class RecordParts:
 
 def brief(value: object, tokens: int = VALUE_TOKENS) -> str:
     return clip(" ".join(str(value)[: tokens * MAX_TOKEN_CHARS + 1].split()), tokens)
-
-
-def usefulness(key: str) -> float:
-    """Lower is better: a record's own keys, then the names of the objects in it, then the rest by depth."""
-    return depth(key) - (0.5 if depth(key) and key.rpartition(".")[2] in TITLE_KEYS else 0)
-
-
-def listing(names: list[str], tokens: int) -> list[str]:
-    """As many of some names as fit on a line."""
-    kept = []
-    for name in names:
-        tokens -= estimate_tokens(f", {name}")
-        if tokens < 0:
-            break
-        kept.append(name)
-    return kept
 
 
 def profile_line(profile: Profile, tokens: int) -> str:
@@ -193,10 +173,6 @@ class Profiler:
         return profile
 
 
-def touched_keys(goal: str, keys: list[str]) -> list[str]:
-    return list(dict.fromkeys(key for word in goal_words(goal) for key in touched_by(word, keys)))
-
-
 def profile_lines(profiler: Profiler, goal: str, tokens: int) -> dict[str, tuple[Profile, str]]:
     """The keys that the goal touches or names a value of, and then the first few others that fit."""
     named = profiler.named_values(" ".join(goal.split()))
@@ -220,7 +196,7 @@ def keys_line(label: str, keys: list[str], total: int) -> str:
 
 def one_record(profiler: Profiler, tokens: int) -> Overview:
     lines = listing(
-        [f"{key}: {brief(profiler.samples[key][0], NAME_TOKENS)}" for key in profiler.useful], tokens - GLANCE_TOKENS
+        [f"{key}: {brief(profiler.samples[key][0], NAME_TOKENS)}" for key in profiler.useful], tokens - CLOSING_TOKENS
     )
     others = len(profiler.types) - len(lines)
     closing = [f"One record, with {others:,} more keys: name them in fields, or use sql over keys."] if others else []
@@ -234,7 +210,7 @@ def table_lines(database: Database, tokens: int) -> list[str]:
     others = {name: columns for name, columns in database.columns.items() if name.lower() != "data"}
     lines = []
     for name, columns in others.items():
-        keys = listing(list(map(spell, columns)), tokens // len(others) - GLANCE_TOKENS // 2)
+        keys = listing(list(map(spell, columns)), tokens // len(others) - CLOSING_TOKENS // 2)
         more = f", and {len(columns) - len(keys)} more" if len(keys) < len(columns) else ""
         lines.append(f"Table {spell(name)}: {counted(count_rows(database, name), 'row')}. {', '.join(keys)}{more}")
     kept = listing(lines, tokens)
@@ -259,15 +235,3 @@ def records_overview(database: Database, goal: str, tokens: int) -> Overview:
     return Overview(
         "records", "\n".join([first_line, *(line for _, line in profiles.values()), *tables]), to_json(parts)
     )
-
-
-def first_keys(raw: RawFile, records: Records) -> list[str]:
-    """The useful keys of the first record, without loading any table."""
-    start, end = records.spans[0] if records.spans else records.body
-    text = raw.text(start, min(end, start + MAX_GLANCE_BYTES))
-    if records.form != "json":
-        text = text.partition("\n")[0]
-    if records.form == "delimited":
-        return [key.strip('"\r\ufeff ') for key in text.split(records.separator)]
-    fields = [field for field in walk(text, (0, len(text))) if field.key and not is_noise(field.key, field.value)]
-    return sorted(dict.fromkeys(field.key for field in fields), key=usefulness)

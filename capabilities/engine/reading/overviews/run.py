@@ -10,7 +10,6 @@ from capabilities.engine.digest import Overview
 from capabilities.engine.reading.evidence import counted
 from capabilities.engine.reading.failures import Failed, RunReader, plain_lines
 from capabilities.engine.reading.rawfile import RawFile
-from capabilities.engine.reading.shape import SAMPLE_BYTES
 
 SUMMARY_LINES = 3
 SUMMARY_TOKENS = 40  # of one
@@ -84,9 +83,3 @@ def run_overview(raw: RawFile, tokens: int) -> Overview:
     failures = [FailurePart(g[0].line, len(g), [failed.name for failed in g[:NAME_TOKENS]], g[0].cause) for g in shown]
     parts = RunParts([text for _, text in reader.summary[-SUMMARY_LINES:]], failures, total, reader.warnings)
     return Overview("run", "\n".join([*summary, *lines, f"{closing}."]), to_json(parts))
-
-
-def run_glance(raw: RawFile) -> Overview:
-    """The last line of its summary."""
-    start = raw.line_start(raw.line_at(max(raw.end - SAMPLE_BYTES // 8, raw.start)))
-    return Overview("run", "".join(summary_lines(read_run(raw.within(start, raw.end)))[-1:]))
