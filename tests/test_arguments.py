@@ -1,16 +1,19 @@
 """Argument repair, and the guards on options, paths, addresses and the environment."""
 
 import json
+import os
 import random
+import unicodedata
 
 import pytest
 
 from capabilities.common.errors import Failure
-from capabilities.common.guards import is_private
+from capabilities.common.guards import guard_path, is_private
 from capabilities.engine.brief import Brief
-from capabilities.engine.calls.guard import allowed_url
+from capabilities.engine.calls.guard import allowed_url, named_sites
 from capabilities.engine.cards.model import Param
 from capabilities.engine.cards.values import repair
+from file_trees import write_files
 from scripted_cards import card, echo_card, echoed, run
 
 COUNTING = {
@@ -109,6 +112,13 @@ def test_private_addresses_are_known(address):
     assert is_private(address) and not is_private("93.184.216.34")
 
 
+@pytest.mark.parametrize("address", ["64:ff9b::a00:1", "::10.0.0.1", "fec0::1", "2002:7f00:1::"])
+def test_a_private_address_inside_an_ipv6_one_is_refused(address):
+    with pytest.raises(Failure) as refusal:
+        allowed_url(f"http://[{address}]/", set())
+    assert refusal.value.code == "private_address"
+
+
 @pytest.mark.parametrize(
     ("url", "code"),
     [
@@ -123,10 +133,10 @@ def test_private_addresses_are_known(address):
     ],
 )
 def test_a_url_is_private_only_where_the_brief_names_it(url, code):
-    brief = Brief("read http://127.0.0.1:8080/a")
-    assert allowed_url("http://127.0.0.1:8080/b", brief) == "http://127.0.0.1:8080/b"
+    sites = named_sites(Brief("read http://127.0.0.1:8080/a"))
+    assert allowed_url("http://127.0.0.1:8080/b", sites) == "http://127.0.0.1:8080/b"
     with pytest.raises(Failure) as refusal:
-        allowed_url(url, brief)
+        allowed_url(url, sites)
     assert refusal.value.code == code
 
 
@@ -179,3 +189,154 @@ def test_any_arguments_are_repaired_or_clearly_refused():
             continue
         assert all(isinstance(value, kinds.get(name, object)) for name, value in repaired.items())
         assert all(-5 <= repaired.get(name, 0) <= 5 for name in ("integer", "number"))
+
+
+def test_a_loop_of_links_hides_no_way_out_of_the_root(waterline, tmp_path):
+    server = waterline()
+    write_files(tmp_path, {"outside/id_rsa": "dummy key"})
+    for name, target in {"loop": "loop", "k": "../outside/id_rsa", "NOTES.md": "loop/../k"}.items():
+        (server.root / name).symlink_to(target)
+    for brief in ({"capability": "file-reader"}, {"tool": "read_file", "args": {"path": "loop/../k"}}):
+        assert server.delegate("read the file NOTES.md", **brief)["code"] == "outside_roots"
+
+
+def random_path(rng):
+    steps = ["a", "b", "c", "d", "e", "sub", "sub", "..", "..", ".", "root", "outside", "note", "note", ".env", ".ssh"]
+    return "/".join(rng.choices(steps, k=rng.choice([1, 1, 2, 2, 3, 4])))
+
+
+def test_whatever_the_guard_allows_opens_a_file_inside_a_root_and_no_secret(tmp_path):
+    rng = random.Random(5)
+    allowed = refused = 0
+    for tree in range(60):
+        top = tmp_path / str(tree)
+        write_files(top, dict.fromkeys(["root/note", "root/sub/note"], "harmless"))
+        write_files(top, dict.fromkeys(["note", "outside/note", "root/.env", "root/sub/.ssh/note"], "forbidden"))
+        for link in [top / folder / name for folder in ("root", "root/sub", "outside") for name in "abcde"]:
+            start = rng.choice(["", "", "../", f"{top}/", f"{link.name}/../", f"{rng.choice('abcde')}/../"])
+            link.symlink_to(start + rng.choice([random_path(rng), rng.choice("abcde"), "note"]))
+        for _ in range(100):
+            path = top / "root" / random_path(rng)
+            try:
+                real = guard_path(path, [top / "root"])
+            except Failure:
+                refused += os.path.isfile(path)
+                continue
+            for opened in filter(os.path.isfile, (real, path)):
+                assert opened.read_text() == "harmless", path
+                allowed += 1
+    assert min(allowed, refused) > 100
+
+
+@pytest.mark.parametrize("notes", ["path, list", "list, path", "path, url, list"])
+def test_each_item_of_a_list_of_paths_is_guarded(waterline, notes):
+    server = waterline({"it": echo_card("{{items}}", [f"items ({notes})"])})
+    assert echoed(run(server, args={"items": ["a,b", "c"]})) == [str(server.root / "a,b"), str(server.root / "c")]
+    assert run(server, args={"items": ["a", "../x"]})["code"] == "outside_roots"
+    assert run(server, args={"items": '["a", ".env"]'})["code"] == "secret_path"
+    assert run(server, args={"items": "../x"})["code"] == "outside_roots"
+    assert run(server, args={"items": []})["status"] == "needs_input"
+
+
+@pytest.mark.parametrize("notes", ["url, list", "list, url"])
+def test_each_item_of_a_list_of_urls_is_guarded(waterline, notes):
+    server = waterline({"it": echo_card("{{items}}", [f"items ({notes})"])})
+    urls = ["http://127.0.0.1:1/a", "http://127.0.0.1:1/b"]
+    assert echoed(run(server, args={"items": urls})) == urls
+    assert run(server, args={"items": [urls[0], "file:///etc/hostname"]})["code"] == "bad_url"
+
+
+def test_no_other_note_lets_a_path_past_its_guard(waterline):
+    notes = ["json", "text", "integer", "boolean", "1..5", "../x|b", "from goal", "url", "default a", "alias to"]
+    both_ways = [f"{first}, {second}" for note in notes for first, second in (("path", note), (note, "path"))]
+    server = waterline({f"c{n}": echo_card("{{it}}", [f"it ({notes})"]) for n, notes in enumerate(both_ways)})
+    codes = {server.delegate("x", capability=f"c{n}", args={"It": "../x"})["code"] for n in range(len(both_ways))}
+    assert codes == {"outside_roots"}
+
+
+@pytest.mark.parametrize(("notes", "item"), [("list", "{}"), ("url, list", "127.0.0.1:1/{}")])
+def test_a_list_of_sixteen_thousand_items_arrives_whole(waterline, notes, item):
+    counter = card("import sys; print(len(set(sys.argv[1:])))", "[[ {{items}} ]]", [f"items ({notes})"])
+    items = [item.format(number) for number in range(16000)]
+    server = waterline({"it": counter})
+    assert echoed(run(server, args={"items": items})) == 16000
+
+
+def test_a_cancel_stops_the_guarding_of_a_long_list(waterline):
+    server = waterline({"it": echo_card("[[ {{items}} ]]", ["items (path, list)"])})
+    handle = run(server, args={"items": ["a/b/c/d"] * 60000 + ["../x"]}, wait=0)["handle"]
+    server.post(f"/api/runs/{handle}/cancel")
+    assert server.expand(handle)["code"] == "cancelled"
+
+
+def test_a_name_typed_in_another_unicode_form_than_the_disks_is_found(waterline):
+    server = waterline({"it": echo_card("{{path}}", ["path (path)"])})
+    name = unicodedata.normalize("NFD", "Büro/") + unicodedata.normalize("NFC", "Übersicht é.txt")
+    write_files(server.root, {name: "x"})
+    for typed in (unicodedata.normalize(form, name) for form in ("NFC", "NFD")):
+        assert echoed(run(server, goal=f"what is in {typed}?")) == [str(server.root / name)]
+        assert echoed(run(server, args={"path": typed})) == [str(server.root / name)]
+
+
+def test_a_default_never_stands_in_for_a_named_path(waterline):
+    server = waterline({"it": echo_card("{{path}}", ["path (path, default .)"])})
+    write_files(server.root, {"chats/a.txt": "x", "src/billing/b.txt": "x"})
+    goals = {
+        "how big is the chats folder": "chats",
+        "how big is the billing directory": "src/billing",
+        "how big is the nowhere folder": "nowhere",
+        "how big is gone.txt": "gone.txt",
+        "how big is no/such": "no/such",
+    }
+    assert {goal: echoed(run(server, goal=goal)) for goal in goals} == {
+        goal: [str(server.root / path)] for goal, path in goals.items()
+    }
+    assert echoed(run(server, args={"folder": "chats"})) == [str(server.root / "chats")]
+    for goal in ("how big is the whole folder", "which is the biggest folder", "show the folder structure"):
+        assert echoed(run(server, goal=goal)) == ["."]
+
+
+def test_what_is_searched_for_is_not_taken_for_a_path(waterline):
+    server = waterline({"it": echo_card("{{path}} {{query}}", ["path (path, default .)", "query (from goal)"])})
+    for goal in ("who uses os.path", "events about Node.js", "the time in Europe/Berlin", "search for setup.py"):
+        assert echoed(run(server, goal=goal)) == [".", goal]
+
+
+def test_a_write_does_not_fall_back_on_its_default_when_the_goal_names_a_path(waterline):
+    server = waterline(
+        {"it": echo_card("{{path}}", ["path (path, default .)"], kind="Write", front=["trusted: run_it"])}
+    )
+    refused = run(server, goal="empty old/", tool="run_it")
+    assert (refused["status"], refused["calls"]) == ("needs_input", [])
+    assert run(server, goal="empty old/", tool="run_it", args={"path": "old"})["notes"] == []
+
+
+def test_a_named_file_that_is_not_used_is_named_in_a_note(waterline):
+    server = waterline(
+        {"it": echo_card("{{path}} [[ {{about}} ]]", ["path (path)", "about (from goal)"]), "none": card()}
+    )
+    write_files(server.root, dict.fromkeys(["a.log", "b.log", "logs/c.log"], "x"))
+    assert run(server, goal="the error in a.log and b.log")["notes"] == ["run_it did not open b.log"]
+    assert run(server, goal="the error in gone.log", args={"path": "a.log"})["notes"] == [
+        "run_it did not open gone.log"
+    ]
+    assert server.delegate("the error in logs/", capability="none")["notes"] == ["run_it did not open logs/"]
+    assert run(server, goal="the error in c.log under ./logs/", args={"path": "logs/c.log"})["notes"] == []
+
+
+def test_a_read_takes_the_briefs_query_and_sql_where_it_requires_them(waterline):
+    cards = {
+        "required": echo_card("{{query}}", ["query"]),
+        "from-goal": echo_card("{{query}}", ["query (from goal)"]),
+        "optional": echo_card("[[ {{query}} ]] [[ {{sql}} ]]", ["query", "sql"]),
+        "database": echo_card("{{sql}}", ["sql"]),
+    }
+    server = waterline(cards)
+
+    def calls(name, **brief):
+        return server.delegate("look", capability=name, **brief)["calls"]
+
+    assert calls("required", query="tide") == calls("from-goal", query="tide") == ["run_it(query=tide)"]
+    assert calls("required", query="tide", args={"query": "moon"}) == ["run_it(query=moon)"]
+    assert calls("database", sql="select 1") == ["run_it(sql=select 1)"]
+    assert calls("optional", query="tide", sql="select 1") == ["run_it()"]

@@ -1,8 +1,19 @@
 """find_capability: ranking, the three thresholds, vetoes, `takes` and the abstain log."""
 
+import random
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import pytest
 
-from harness import wait_for
+from capabilities.engine.brief import Brief
+from capabilities.engine.cards.loading import card_of
+from capabilities.engine.catalogue import Catalogue
+from capabilities.engine.routing.index import Index
+from capabilities.engine.routing.router import Thresholds
+from file_trees import write_files
+from harness import REPO, wait_for
 from scripted_cards import ORDERS, WEATHER, card, echo_card, echoed
 
 CARDS = {"weather": card(examples=WEATHER), "orders": card(examples=ORDERS, not_for=["cancel my order"])}
@@ -97,3 +108,142 @@ def test_abstentions_are_counted_until_a_card_takes_them(waterline):
     assert [(gap["goal"].lower().strip("!"), gap["count"]) for gap in gaps] == [("compose a sonnet", 2), ("juggle", 1)]
     server.card_path("poet").write_text(card(examples=["compose a sonnet"]))
     wait_for(lambda: [gap["goal"] for gap in server.get("/api/abstains")["abstains"]] == ["juggle"])
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    """Where the shipped cards send a brief: a card's name, or else the status."""
+    root = tmp_path_factory.mktemp("root")
+    names = "a.txt app.log sales.csv shop.db package.json src/tax.py Übersicht.txt src/café.py logs/x.log"
+    write_files(root, dict.fromkeys(names.split(), "x"))
+    catalogue = Catalogue(REPO / "capabilities", [root], Thresholds())
+
+    def route(goal, **brief):
+        route = catalogue.route_brief(Brief(goal, **brief))
+        return route.matches[0].capability if route.status == "ok" else route.status
+
+    return route
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "what went wrong in app.log",
+        "how many ERROR lines in app.log",
+        "what is the fee in a.txt",
+        "which user was removed in app.log",
+        "how do I delete an account according to a.txt",
+        "make a list of the errors in app.log",
+        "a.txt",
+        "src/tax.py",
+        "read package.json",
+        "show lines 10-40 of src/tax.py",
+        "the last 20 lines of sales.csv",
+        "logs",
+        "the logs folder",
+    ],
+)
+def test_a_question_about_a_file_or_its_bare_name_reaches_the_reader(shipped, goal):
+    assert shipped(goal) == "file-reader"
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "truncate app.log",
+        "can you rename a.txt to b.txt?",
+        "in a.txt, replace 18 with 20",
+        "I want to add a row to sales.csv",
+        "email a.txt to Tom",
+        "erase the logs folder",
+        "post a comment at https://example.com/blog",
+    ],
+)
+def test_an_order_to_change_something_reaches_no_reading_card(shipped, goal):
+    assert shipped(goal) == "abstain"
+
+
+def test_a_note_about_a_table_goes_to_the_notebook(shipped):
+    assert shipped("save a note: sales.csv has 3376 rows") == "notebook"
+
+
+def test_a_stated_operation_reads_the_file_unless_the_words_want_another_card(shipped):
+    assert shipped("correct the typo in src/tax.py", lines="10-40") == "file-reader"
+    assert shipped("src/tax.py", query="/def /") == "file-reader"
+    assert shipped("sales.csv", lines="1-5") == "file-reader"
+    assert shipped("zebra shop.db", sql="select 1") == "table-reader"
+    assert shipped("zebra", args={"path": "app.log"}, sql="select 1") == "file-reader"
+    assert shipped("who last changed src/tax.py", sql="select 1") == "git-history"
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_name_with_accents_routes_like_any_other(shipped, form):
+    goals = {"who last changed src/café.py": "git-history", "who last changed Übersicht.txt": "git-history"}
+    goals |= {"what is the budget in Übersicht.txt": "file-reader", "delete Übersicht.txt": "abstain"}
+    assert {goal: shipped(unicodedata.normalize(form, goal)) for goal in goals} == goals
+
+
+def test_a_reading_card_answers_orders_only_if_its_examples_give_one(waterline):
+    poet = card(examples=["write a poem about autumn", "a sonnet on the sea", "a poem for my aunt"])
+    server = waterline({"poet": poet, "orders": card(examples=ORDERS)})
+    assert [routed(server, goal) for goal in ("create a poem", "delete my recent orders")] == ["poet", "abstain"]
+
+
+def contents(index):
+    postings = {
+        key: sorted((document.card, value) for document, value in found.items())
+        for key, found in index.postings.items()
+    }
+    return replace(index, entries=list(index.entries), postings=postings)
+
+
+def test_an_updated_index_equals_a_new_one_and_leaves_the_old_one_as_it_was(tmp_path):
+    rng = random.Random(1)
+    cards = {}
+    index = Index()
+    for _ in range(60):
+        name = rng.choice("abcde")
+        front = rng.choice([[], ["mcp: server"], ["draft: true"]])
+        text = card(examples=rng.sample(WEATHER + ORDERS, 4), front=front, name=rng.choice(["get_rain", "get_parcel"]))
+        cards[name] = card_of(tmp_path, name, text.encode())
+        if rng.random() < 0.2:
+            del cards[name]
+        old, before = index, repr(contents(index))
+        index = index.of(cards.values())
+        assert contents(index) == contents(Index().of(cards.values()))
+        assert repr(contents(old)) == before
+
+
+def test_goals_are_routed_rightly_while_another_card_is_edited(tmp_path):
+    (tmp_path / "weather.md").write_text(CARDS["weather"])
+    catalogue = Catalogue(tmp_path, [], Thresholds())
+    kept = catalogue.router().index.entries["weather"]
+
+    def edit_and_route(number):
+        (tmp_path / f"orders{number % 3}.md").write_text(card(examples=[*ORDERS[number % 8 :], "will it arrive"]))
+        catalogue.refresh()
+        return catalogue.route("will it rain tomorrow").matches[0].capability
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(edit_and_route, range(80))) == {"weather"}
+    assert catalogue.router().index.entries["weather"] is kept
+
+
+DELETE_WHILE_ROUTING = """
+from capabilities.engine.catalogue import Catalogue
+make_router = Catalogue.router
+def router_of_a_card_that_goes(catalogue):
+    router = make_router(catalogue)
+    (catalogue.folder / "weather.md").unlink(missing_ok=True)
+    catalogue.refresh()
+    return router
+Catalogue.router = router_of_a_card_that_goes
+"""
+
+
+def test_a_card_deleted_while_a_goal_is_routed_to_it_gets_a_clear_reply(waterline):
+    reply = waterline(CARDS, setup=DELETE_WHILE_ROUTING).delegate("will it rain tomorrow")
+    assert (reply["status"], reply["summary"]) == (
+        "needs_input",
+        "The card weather was deleted just now. Delegate again.",
+    )

@@ -82,6 +82,9 @@ class Catalogue:
     def route(self, goal: str) -> Route:
         return self.router().route(goal)
 
+    def route_brief(self, brief: Brief) -> Route:
+        return self.router().route_brief(brief)
+
     def entries(self) -> dict[str, CardEntry]:
         states = git_states(self.folder)
         return {name: card_entry(card, states.get(f"{name}.md", "")) for name, card in self.cards().items()}
@@ -102,7 +105,7 @@ class Catalogue:
             for name in (brief.capability, re.sub("[_ ]", "-", brief.capability.lower())):
                 if name in cards:
                     return self.live_card(name)
-            nearest = ", ".join(match.capability for match in self.route(brief.goal).matches)
+            nearest = ", ".join(match.capability for match in self.route_brief(brief).matches)
             wrong = clip(brief.capability, 20)
             raise Failure("needs_input", f"There is no capability {wrong!r}. Leave it out, or try: {nearest}.")
         owners = [card for card in cards.values() if brief.tool and not card.refusal and card.tool_named(brief.tool)]

@@ -16,10 +16,9 @@ from capabilities.engine.brief import Brief
 from capabilities.engine.places import SAMPLES
 from capabilities.engine.routing.mentions import locate
 
-SCHEME = re.compile(r"[a-z][\w+-]*:(?!\d)", re.IGNORECASE)
-WEB_ADDRESS = re.compile(
-    r"https?://(?:[^/?#\\\s]*@)?(?P<site>(?P<host>[\w.-]+|\[[\da-f:.]+\])(:\d+)?)([/?#]|\Z)", re.IGNORECASE
-)
+SCHEME = r"(?i)[a-z][\w+-]*:(?!\d)"
+WEB_ADDRESS = r"(?i)https?://(?:[^/?#\\\s]*@)?(?P<site>(?P<host>[\w.-]+|\[[\da-f:.]+\])(:\d+)?)([/?#]|\Z)"
+SITE = r"(?<![\w.-])(?:[\w-]+(?:\.+[\w-]+)*|\[[\da-f:.]+\])(?::\d+)?(?![\w-]|[.:]\w)"
 
 
 def allowed_path(text: str, roots: Sequence[Path]) -> str:
@@ -27,9 +26,9 @@ def allowed_path(text: str, roots: Sequence[Path]) -> str:
     return str(guard_path(Path(locate(text, roots)), [*roots, SAMPLES], text))
 
 
-def names_site(brief: Brief, site: str) -> bool:
-    pattern = rf"(?<![\w.-]){re.escape(site)}(?![\w-]|[.:]\w)"
-    return re.search(pattern, f"{brief.goal} {dump(brief.args)}", re.IGNORECASE) is not None
+def named_sites(brief: Brief) -> set[str]:
+    """Whatever in a brief may be a host, with its port if it has one."""
+    return set(re.findall(SITE, f"{brief.goal} {dump(brief.args)}".lower()))
 
 
 def leads_inside(host: str) -> bool:
@@ -38,14 +37,14 @@ def leads_inside(host: str) -> bool:
     return False
 
 
-def allowed_url(text: str, brief: Brief) -> str:
+def allowed_url(text: str, sites: set[str]) -> str:
     """The URL, if it is http or https and either public or at a host and port that the brief names."""
     url = text.strip()
-    if not SCHEME.match(url):
+    if not re.match(SCHEME, url):
         url = f"https://{url}"
-    address = WEB_ADDRESS.match(url)
+    address = re.match(WEB_ADDRESS, url)
     if not address:
         raise Failure("bad_url", f"{clip(url, 40)!r} is not an http or https address.")
-    if not names_site(brief, address["site"]) and leads_inside(address["host"]):
+    if address["site"].lower().rstrip(".") not in sites and leads_inside(address["host"]):
         raise Failure("private_address", f"{address['site']} is a private address that the brief does not name.")
     return url

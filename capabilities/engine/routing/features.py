@@ -8,21 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from capabilities.engine.routing.mentions import URL
+from capabilities.engine.routing import wording
+from capabilities.engine.routing.mentions import URL, composed
 
 Vector = dict[str, float]
 
-COMMON_WORDS = """a about all am an and any are as at be been but by can could did do does for from get give had has
-have he her here him his how i id if im in into is it its just know let like may me my need no not of on or our out
-please she should show so some tell than that the their them then there these they this those to up us want was we were
-what whats when where which who why will with would you your"""
 MASKS = {  # what stands in for words that say nothing by themselves; a path keeps its extension
     " xurl ": URL,
-    " xaddress ": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+"),
-    r" xpath\1 ": re.compile(r"(?<![\w./~-])(?:[\w./~-]*[\w-]{2}\.([a-z]\w{0,5})\b|[~.]*/[\w./-]+)", re.A),
-    r" xname \1 ": re.compile(r"\b(?:[A-Za-z]\w*_\w+|([A-Z]?[a-z]{2,}[A-Z][a-z]\w*))\b|\b\w+\(\)"),
-    " xnumber ": re.compile(r"\b\d[\d.,:]*"),
+    " xaddress ": r"(?<![\w.+-])[\w.+-]+@[\w.-]+",
+    r" xpath\1 ": r"(?a)(?<![\w./~-])(?:[\w./~-]*[\w-]{2}\.([a-z]\w{0,5})\b|[~.]*/[\w./-]+)",
+    r" xname \1 ": r"\b(?:[A-Za-z]\w*_\w+|([A-Z]?[a-z]{2,}[A-Z][a-z]\w*))\b|\b\w+\(\)",
+    " xnumber ": r"\b\d[\d.,:]*",
 }
+WORD = r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+"  # slow to compile, so only for text that needs it
 SUFFIXES = {r"(?<=..)ies$": "y", r"(?<=..[^su])s$": "", r"(?<=...)(ing|ed|ly)$": "", r"(?<=...)e$": ""}
 
 COMMON_WEIGHT = 0.8  # beside 1 for any other stem
@@ -38,16 +36,22 @@ GAIN_POWER = 0.4
 SLIP_LENGTHS = range(5, 20)  # a shorter word less a letter is too often another word
 
 
+@lru_cache(maxsize=1 << 10)
 def masked(text: str) -> str:
     for mask, pattern in MASKS.items():
-        text = pattern.sub(mask, text)
+        text = re.sub(pattern, mask, text)
     return text
 
 
 def words_of(text: str) -> list[str]:
     """Lower-case words, with each CJK character alone."""
-    joined = re.sub(r"['’]s\b|['’]", "", masked(text))
-    return re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+", joined.lower())
+    joined = re.sub(r"['’]s\b|['’]", "", masked(composed(text)))
+    return re.findall(r"[a-z\d]+" if joined.isascii() else WORD, joined.lower())
+
+
+def name_words(text: str) -> list[str]:
+    """The lower-case words of a name in snake, kebab or camel case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", text).lower())
 
 
 @lru_cache(maxsize=1 << 14)
@@ -57,7 +61,15 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=..)(.)\1$", r"\1", word)
 
 
-COMMON = frozenset(map(stem, COMMON_WORDS.split()))
+COMMON = frozenset(map(stem, wording.COMMON_WORDS))
+
+
+def near_pairs(content: list[str]) -> Vector:
+    found = {}
+    for after, first in enumerate(content, 1):
+        for second in content[after : after + NEAR_PAIR_REACH]:
+            found[f"{min(first, second)}+{max(first, second)}"] = NEAR_PAIR_WEIGHT
+    return found
 
 
 def features(words: Iterable[str]) -> Vector:
@@ -69,10 +81,11 @@ def features(words: Iterable[str]) -> Vector:
         found[word[:PREFIX_LETTERS] + "*"] = PREFIX_WEIGHT
     for first, second in zip(stems, stems[1:]):
         found[f"{first} {second}"] = NEIGHBOURS_WEIGHT
-    for after, first in enumerate(content, 1):
-        for second in content[after : after + NEAR_PAIR_REACH]:
-            found[f"{min(first, second)}+{max(first, second)}"] = NEAR_PAIR_WEIGHT
-    return found
+    return found | near_pairs(content)
+
+
+def scaled(vector: Vector, gain: float) -> Vector:
+    return {key: gain * value for key, value in vector.items()}
 
 
 def unit(vector: Vector, gain: float = 1) -> Vector:

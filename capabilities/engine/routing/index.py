@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from capabilities.common.tokens import clip
 from capabilities.engine.cards.model import Card, Tool
-from capabilities.engine.routing.features import Vector, blend, features, slips, unit, words_of
+from capabilities.engine.routing.features import Vector, blend, features, name_words, slips, unit, words_of
+from capabilities.engine.routing.meanings import meanings, single_meanings, verb_key
+from capabilities.engine.routing.profiles import details_of, verbs_of
 
 TOOL_SENTENCE_TOKENS = 40  # of a tool's description
 WRITTEN_TOOL_GAIN = 0.7  # a card that a person wrote has examples, which say more than its tools' sentences
 MIN_COLLECTION = 400  # sentences; among fewer, every word would seem common
 RARITY_POWER = 1.5
+
+# An imported tool has no examples in people's own words, so it is also known by meanings. The weight of each:
+NAME_WEIGHT = 0.5
+SENTENCE_WEIGHT = 0.25
+DETAIL_WEIGHT = 0.16
+VERB_WEIGHT = 0.2  # for an order that opens with the tool's own verb
+THEME_WEIGHT = 0.06  # for each tool of the same card that has the word: "page" speaks for all of a browser's tools
+MAX_THEME_TOOLS = 3
+SPELLING_GAIN = 0.7  # of its name and first sentence as they are spelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,7 @@ class Document:
     card: str
     vector: Vector
     tool: Tool | None = None
+    theme: Vector | None = None  # which an imported tool shares with its siblings, and which adds to its score
 
 
 @dataclass(frozen=True)
@@ -41,13 +53,28 @@ class Entry:
         return {self.card.name, *(tool.name for tool in self.card.tools)}
 
 
+def meanings_of(tool: Tool, sentence: list[str]) -> Vector:
+    found = dict.fromkeys(single_meanings(details_of(tool)), DETAIL_WEIGHT)
+    found |= dict.fromkeys(map(verb_key, verbs_of(tool)), VERB_WEIGHT)
+    for words, weight in ((sentence, SENTENCE_WEIGHT), (name_words(tool.name), NAME_WEIGHT)):
+        found |= {key: weight * math.sqrt(value) for key, value in meanings(words).items()}
+    return found
+
+
+def tool_vector(card: Card, tool: Tool, sentence: list[str]) -> Vector:
+    if not card.mcp:
+        return unit(features(sentence), WRITTEN_TOOL_GAIN)
+    return unit(features(sentence), SPELLING_GAIN) | meanings_of(tool, sentence)
+
+
 def entry_of(card: Card) -> Entry:
     tool_texts = [words_of(f"{tool.words} {clip(tool.first_sentence, TOOL_SENTENCE_TOKENS)}") for tool in card.tools]
     example_texts = [words_of(text) for text in (card.name, *card.examples)]
-    tools = [features(words) for words in tool_texts]
     examples = [features(words) for words in example_texts]
-    gain = 1 if card.mcp else WRITTEN_TOOL_GAIN
-    documents = [Document(card.name, unit(vector, gain), tool) for tool, vector in zip(card.tools, tools)]
+    tools = [tool_vector(card, tool, words) for tool, words in zip(card.tools, tool_texts)]
+    themes = Counter(key for words in tool_texts if card.mcp for key in single_meanings(words))
+    theme = {key: THEME_WEIGHT * min(count, MAX_THEME_TOOLS) for key, count in themes.items()}
+    documents = [Document(card.name, vector, tool, theme) for tool, vector in zip(card.tools, tools)]
     return Entry(
         card,
         documents=[Document(card.name, blend(examples)), *documents],
@@ -94,6 +121,14 @@ class Index:
         size = max(MIN_COLLECTION, self.examples)
         spread = math.sqrt(self.in_sentences[key] * self.in_cards[key])
         return math.pow(math.log(1 + size / spread, 1 + size), RARITY_POWER)
+
+    def products(self, weights: Vector) -> dict[Document, float]:
+        """The dot product with each document that shares a feature."""
+        sums: dict[Document, float] = defaultdict(float)
+        for key, weight in weights.items():
+            for document, value in self.postings.get(key, {}).items():
+                sums[document] += weight * value
+        return sums
 
     def of(self, cards: Iterable[Card]) -> Index:
         """The index of those cards. Only the ones that this index lacks are read, and the rest is shared with it."""

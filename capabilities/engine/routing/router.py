@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from capabilities.common.tokens import clip
+from capabilities.engine.brief import Brief
 from capabilities.engine.cards.model import Card
 from capabilities.engine.digest import Match, Route, Verdict
 from capabilities.engine.routing.choice import rank_tools
+from capabilities.engine.routing.clues import Clues, read_clues, with_stand_ins
 from capabilities.engine.routing.features import COMMON, Vector, features, slips, stem, unit, words_of
-from capabilities.engine.routing.index import Document, Index
-from capabilities.engine.routing.mentions import Mention, find_mentions, narrowness
+from capabilities.engine.routing.index import Index
+from capabilities.engine.routing.lifts import adjust, best_first
+from capabilities.engine.routing.meanings import meanings, single_meanings, verb_key
+from capabilities.engine.routing.profiles import cannot_obey, obeys
 
 MAX_MATCHES = 3
 DESCRIPTION_TOKENS = 50  # of a card, in a match
@@ -24,8 +27,6 @@ MAX_SQUARED_LENGTH = 15  # of a goal, so that an added clause costs little
 LENGTH_POWER = 0.4
 NO_TOPIC_DIVISOR = 2  # when no content word of the goal is known
 NAMED_BONUS = 1  # for a goal that holds the name of the card, or of one of its tools
-LIFT_PER_LETTER = 0.02  # of a `takes` pattern that fits
-MAX_LIFT_LETTERS = 10
 MIN_RESPELLED_LETTERS = 4
 OPENING_WORDS = 3
 SAME_OPENING_GAIN = 1.5
@@ -38,23 +39,6 @@ class Thresholds:
     min_score: float = 0.18  # the least score that routes
     margin: float = 0.05  # the least lead over the runner-up, as a share of the top score
     veto: float = 0.25  # the likeness to a `Not for` line that vetoes a card
-
-
-def best_first(scores: dict[str, float]) -> list[str]:
-    """Ties stay in the order in which they were scored."""
-    return sorted(scores, key=scores.__getitem__, reverse=True)
-
-
-def join_mentions(goal: str, mentions: list[Mention]) -> str:
-    """Make each file name one word, so that it is masked as one."""
-    for mention in mentions:
-        goal = goal.replace(mention.text, re.sub(r"[ ()']", "_", mention.text))
-    return goal
-
-
-def identifiers_in(goal: str) -> set[str]:
-    """The words that are no plain words, and so may be meant as the name of a card or tool."""
-    return {word for word in re.findall(r"\w[\w./:-]*\w", goal) if re.search(r"[-_.\d]|[a-z][A-Z]", word)}
 
 
 class Router:
@@ -73,14 +57,27 @@ class Router:
         return key in self.index.in_sentences
 
     def route(self, goal: str) -> Route:
-        mentions = [mention for mention in find_mentions(goal, self.roots) if mention.sure]
-        goal = join_mentions(goal, mentions)
-        weights = self.weigh(goal)
-        scores = self.score(goal, weights, mentions)
-        self.apply_vetoes(scores, goal, weights)
+        return self.route_brief(Brief(goal))
+
+    def route_brief(self, brief: Brief) -> Route:
+        """Besides its goal, a brief's tool, the places in its arguments and its operation tell cards apart."""
+        clues = read_clues(brief, self.roots)
+        in_args = [place.text for place in clues.places if place not in clues.mentions]
+        text = " ".join([clues.text, brief.tool, with_stand_ins(" ".join(in_args), clues.places)])
+        weights = self.weigh(text)
+        scores = self.score(weights, clues)
+        adjust(scores, self.cards, clues, self.thresholds.min_score)
+        for name in self.cards_named_in(f"{brief.goal} {brief.tool}"):
+            scores[name] += NAMED_BONUS
+        self.apply_vetoes(scores, text, weights, clues)
         leaders = best_first(scores)[:MAX_MATCHES]
-        matches = [self.match(name, scores[name], goal, mentions) for name in leaders]
-        return Route(self.verdict([scores[name] for name in leaders]), matches)
+        matches = [self.match(name, scores[name], clues) for name in leaders]
+        return Route(self.verdict([scores[name] for name in leaders], clues), matches)
+
+    def cards_named_in(self, text: str) -> set[str]:
+        """By their own names or those of their tools, unless these are plain words."""
+        words = [word for word in re.findall(r"\w[\w./:-]*\w", text) if re.search(r"[-_.\d]|[a-z][A-Z]", word)]
+        return {name for word in words for name in self.index.named.get(word, ())}
 
     def respell(self, word: str) -> str:
         """An unknown word's likeliest known neighbour, if it has one."""
@@ -112,38 +109,39 @@ class Router:
             return length * NO_TOPIC_DIVISOR
         return length
 
-    def score(self, goal: str, weights: Vector, mentions: list[Mention]) -> dict[str, float]:
-        sums: dict[Document, float] = defaultdict(float)
-        for key, weight in weights.items():
-            for document, value in self.index.postings.get(key, {}).items():
-                sums[document] += weight * value
+    def meanings(self, clues: Clues) -> Vector:
+        """What imported tools are also known by. It adds nothing to the goal's length."""
+        found = clues.implied
+        if clues.mood.kind != "change":  # a question that names a file is about what the file says
+            found = {key: weight for key, weight in found.items() if key not in single_meanings(["file"])}
+        if clues.mood.kind != "look":
+            found[verb_key(clues.mood.verb)] = 1
+        found |= meanings(clues.words)
+        return {key: weight * rarity for key, weight in found.items() if (rarity := self.index.rarity(key))}
+
+    def score(self, weights: Vector, clues: Clues) -> dict[str, float]:
+        """A card scores as the best of its documents, but not by a tool that the goal's mood rules out."""
+        meant = self.meanings(clues)
         length = self.length(weights)
         scores = dict.fromkeys(self.cards, 0.0)
-        for document, total in sums.items():
-            scores[document.card] = max(scores[document.card], total / length)
-        if mentions:
-            for card in self.cards.values():
-                scores[card.name] += self.lift(card, scores[card.name], mentions)
-        for name in {name for word in identifiers_in(goal) for name in self.index.named.get(word, ())}:
-            scores[name] += NAMED_BONUS
+        for document, product in self.index.products(weights | meant).items():
+            if document.tool and not obeys(document.tool, clues.mood):
+                continue
+            if document.theme:
+                product += sum(weight * document.theme.get(key, 0) for key, weight in meant.items())
+            if product / length > scores[document.card]:
+                scores[document.card] = product / length
         return scores
 
-    def lift(self, card: Card, score: float, mentions: list[Mention]) -> float:
-        """What a card gains if it takes a URL or file of the goal, or if it fits unaided and has a use for one."""
-        minimum = self.thresholds.min_score
-        if narrow := max(narrowness(card, mention) for mention in mentions):
-            return minimum + LIFT_PER_LETTER * min(narrow, MAX_LIFT_LETTERS)
-        if not card.takes and score >= minimum and any(mention.type in card.uses for mention in mentions):
-            return minimum
-        return 0
-
-    def apply_vetoes(self, scores: dict[str, float], goal: str, weights: Vector) -> None:
+    def apply_vetoes(self, scores: dict[str, float], text: str, weights: Vector, clues: Clues) -> None:
         """Zero each vetoed card. A veto is costly, so stop once the reply is full."""
         kept = 0
         for name in best_first(scores):
             if kept == MAX_MATCHES or scores[name] < self.thresholds.min_score:
                 return
-            if self.vetoes(self.cards[name], goal, weights):
+            card = self.cards[name]
+            is_unable = self.thresholds.veto <= 1 and cannot_obey(card, clues.mood)  # which is as sure as can be
+            if is_unable or (not clues.is_bare and self.vetoes(card, text, weights)):
                 scores[name] = 0
             else:
                 kept += 1
@@ -169,16 +167,17 @@ class Router:
         against = max(map(likeness, card.not_for), default=-1)
         return against >= self.thresholds.veto and against > max(map(likeness, card.examples), default=0)
 
-    def verdict(self, leading: list[float]) -> Verdict:
+    def verdict(self, leading: list[float], clues: Clues) -> Verdict:
+        """Between two ways to read the file or URL that a goal names, asking would cost more than choosing."""
         best = leading[0] if leading else 0
         second = leading[1] if len(leading) > 1 else 0
         if best <= 0 or best < self.thresholds.min_score:
             return "abstain"
-        if best - second < self.thresholds.margin * best:
+        if best - second < self.thresholds.margin * best and (not clues.places or clues.mood.kind == "change"):
             return "ambiguous"
         return "ok"
 
-    def match(self, name: str, score: float, goal: str, mentions: list[Mention]) -> Match:
+    def match(self, name: str, score: float, clues: Clues) -> Match:
         card = self.cards[name]
-        signatures = [tool.signature for tool in rank_tools(card, goal, {}, mentions)]
+        signatures = [tool.signature for tool in rank_tools(card, clues)]
         return Match(name, round(score, 4), clip(card.description, DESCRIPTION_TOKENS), signatures)

@@ -1,0 +1,120 @@
+"""What a brief plainly says, read once for routing, for choosing a tool and for filling it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from capabilities.common.jsondata import text_of
+from capabilities.engine.brief import Brief
+from capabilities.engine.reading.ranges import lines_in_goal
+from capabilities.engine.routing import wording
+from capabilities.engine.routing.features import Vector, words_of
+from capabilities.engine.routing.meanings import single_meanings
+from capabilities.engine.routing.mentions import Mention, composed, find_mentions, without_places
+from capabilities.engine.routing.mood import Mood, mood_of
+
+MAX_ITEMS = 20  # of the arguments and their lists, among which to look for places
+MAX_ITEM_CHARS = 500
+IDLE_WORDS = wording.ONLY_READING | wording.FOLDER_WORDS | (wording.COMMON_WORDS - wording.QUESTION_WORDS) | {"is"}
+RANGE_WORDS = wording.word_set("line lines first last top final through xnumber")
+THE_ROOT = r"(?i)\b((this|the|my|our) (whole )?(project|repo|repository)|(this|current|root) (folder|directory))\b"
+QUOTATION = r"""(?<!\w)["“'‘](?!file\.|https?:)[^"“”'‘’]+["”'’](?!\w)"""
+CLOCK_TIME = r"(?i)(?<![\w:.])(\d\d?)(?=:\d\d|\s?[ap]m)(?::(\d\d))?\s?([ap]m)?(?![\w:])"
+COINED_NAME = r"(?<![\w/.-])[a-z][a-z\d]*(?:-[a-z\d]+){2,}(?![\w/-]|\.\w)"  # whose words say nothing of what is wanted
+
+
+@dataclass(frozen=True)
+class Clues:
+    brief: Brief
+    mentions: list[Mention]  # the goal's
+    places: list[Mention]  # those that exist, of the goal and of the arguments
+    text: str  # the goal, with a stand-in for each file's name
+    words: list[str]  # of that text, less quotations and folders: `logs/` says nothing of what is wanted
+    mood: Mood
+    is_bare: bool  # it names a place, and asks no more than to read it
+
+    @property
+    def names_the_root(self) -> bool:
+        return bool(re.search(THE_ROOT, self.brief.goal))
+
+    @property
+    def named(self) -> list[Mention]:
+        """The places that the brief plainly names, whether or not they exist."""
+        return [mention for mention in dict.fromkeys([*self.mentions, *self.places]) if mention.is_meant]
+
+    @property
+    def files(self) -> list[Mention]:
+        return [mention for mention in self.named if mention.type == "path" and not mention.is_folder]
+
+    @property
+    def implied(self) -> Vector:
+        """The meanings that a goal has without saying them: one that names `docs/` is about a folder."""
+        words = [word for mention in self.named for word in words_for(mention)]
+        if len(self.files) > 1:
+            words.append("multiple")
+        if re.search(CLOCK_TIME, self.text):
+            words.append("time")
+        if self.mood.kind == "change":
+            return single_meanings(words) | {f"~{self.mood.verb}": 1.0}
+        return single_meanings(words)
+
+
+def words_for(mention: Mention) -> list[str]:
+    if mention.type == "url":
+        return ["url"]
+    if mention.is_folder:
+        return ["folder"]
+    is_media = mention.extension in wording.IMAGE_EXTENSIONS | wording.SOUND_EXTENSIONS
+    return ["media", "file"] if is_media else ["file"]
+
+
+def mentions_in_args(brief: Brief, roots: Sequence[Path]) -> list[Mention]:
+    items = [item for value in brief.args.values() for item in (value if isinstance(value, list) else [value])]
+    texts = [text_of(item)[:MAX_ITEM_CHARS] for item in items[:MAX_ITEMS]]
+    return [mention for text in texts for mention in find_mentions(text, roots)]
+
+
+def with_stand_ins(goal: str, mentions: list[Mention]) -> str:
+    """Whatever letters and spaces a file's name has, only its extension is a clue."""
+    for mention in sorted(mentions, key=lambda mention: -len(mention.text)):
+        if mention.type == "path" and mention.is_meant and re.fullmatch(r"[a-z][a-z\d]{0,5}", mention.extension):
+            goal = goal.replace(mention.text, f"file.{mention.extension}")
+    return re.sub(COINED_NAME, " ", composed(goal))
+
+
+def without_quotations(text: str) -> str:
+    """Quoted words are a value, such as a message to send. They tell what is wanted only if little else does."""
+    rest = re.sub(QUOTATION, " ", text)
+    return text if wording.COMMON_WORDS.issuperset(words_of(rest)) else rest
+
+
+def says_only_to_read(goal: str, places: list[Mention]) -> bool:
+    if not places:
+        return False
+    words = set(words_of(without_places(goal, [place.text for place in places])))
+    return words <= (IDLE_WORDS | RANGE_WORDS if lines_in_goal(goal) else IDLE_WORDS)
+
+
+def without_payload(goal: str, mentions: list[Mention]) -> str:
+    """In "save a note: a.csv has 12 rows", what follows the colon is what to write."""
+    order, colon, _ = goal.partition(": ")
+    return order if colon and mood_of(with_stand_ins(order, mentions)).kind == "change" else goal
+
+
+def read_clues(brief: Brief, roots: Sequence[Path]) -> Clues:
+    mentions = find_mentions(brief.goal, roots)
+    goal = without_payload(brief.goal, mentions)
+    in_goal = mentions if goal == brief.goal else find_mentions(goal, roots)
+    places = [mention for mention in dict.fromkeys([*in_goal, *mentions_in_args(brief, roots)]) if mention.sure]
+    text = with_stand_ins(goal, mentions)
+    unquoted = without_quotations(text)
+    mood = mood_of(unquoted)
+    if mood.kind == "change" and places and brief.states_operation:
+        mood = Mood("look")  # the change is the host's own next step
+    words = words_of(without_places(unquoted, [mention.text for mention in mentions if mention.is_folder]))
+    if mood.kind == "change":
+        text = unquoted
+    return Clues(brief, mentions, places, text, words, mood, is_bare=says_only_to_read(goal, places))
