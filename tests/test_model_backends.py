@@ -9,7 +9,7 @@ import time
 import pytest
 
 import ask_model
-from capabilities.engine.agent.backends import apis, transport
+from capabilities.engine.agent.backends import apis, shapes, transport
 from capabilities.engine.agent.backends.turn import Turn
 from harness import is_alive, run_script
 from scripted_models import Raw, Say, ScriptedProgram, scripted_api
@@ -101,7 +101,7 @@ def test_strict_mode_is_asked_for_only_where_the_schema_qualifies(api, ask):
 
 
 def test_the_output_limit_goes_by_the_name_that_the_server_takes(api, ask):
-    official = apis.openai_request(Turn("m", apis.APIS["openai"].address(""), max_output=9))
+    official = shapes.openai_request(Turn("m", apis.APIS["openai"].address(""), max_output=9))
     assert official["max_completion_tokens"] == 9
     api.play(error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), "hi")
     assert ask("openai:scripted", api.url)["text"] == "hi"

@@ -14,7 +14,7 @@ from numbers import Real
 from capabilities.common.errors import ToolError
 from capabilities.common.jsondata import Json, as_object, from_json
 from capabilities.engine.agent.backends.asking import Question, ask_model, check_model
-from capabilities.engine.agent.backends.turn import parse_json
+from capabilities.engine.agent.backends.turn import json_or_none
 from script import run
 
 REQUEST = {"model": str, "system": str, "prompt": str, "max_output": int, "context": int, "timeout": Real}
@@ -36,7 +36,8 @@ def main() -> None:
     if settings := parser.parse_args().check:
         check_model(settings[0], "".join(settings[1:2]))
         return
-    print(json.dumps(take_turn(as_object(parse_json(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))))))
+    request = json_or_none(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+    print(json.dumps(take_turn(as_object(request))))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""The backends behind ask_model.py. Each module uses only those above it.
+"""The ways to reach a model. Each module uses only those above it.
 
 turn       what goes into one turn of a model, what comes out, and how it can fail
 transport  one HTTP request, with its retries
-apis       each provider's request and reply
+shapes     the request and the reply of each kind of API
+apis       the providers: their addresses, keys and errors
 programs   claude, llm, or any command
+asking     one question to whichever backend --model names
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from capabilities.common.errors import Failure
@@ -99,7 +99,8 @@ def ask_model(question: Question) -> Response:
     refused = False
     try:
         backend, turn = choose(question.model, question.url)
-        turn = turn._replace(
+        turn = replace(
+            turn,
             system=question.system,
             prompt=question.prompt,
             schema=question.schema,
@@ -111,11 +112,11 @@ def ask_model(question: Question) -> Response:
             answer = backend.ask(turn)
         except SchemaRefusedError:
             refused = True
-            answer = backend.ask(turn._replace(schema=None))
+            answer = backend.ask(replace(turn, schema=None))
         if answer.stop == "schema_enforcement_failed":
             # This reply is void but paid for. Only the loop knows whether the budget allows another.
             refused = True
-            answer = answer._replace(text="")
+            answer = replace(answer, text="")
         return Response(answer.input, answer.output, usable_text(answer), refused)
     except Failure as failure:
         concealed = Failure(failure.code, hide_keys(failure.summary), retry=failure.retry)

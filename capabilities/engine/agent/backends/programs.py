@@ -10,8 +10,9 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from capabilities.common.errors import Failure
 from capabilities.engine.agent.backends.turn import (
@@ -26,7 +27,7 @@ from capabilities.engine.agent.backends.turn import (
     dig,
     excerpt,
     hide_keys,
-    parse_json,
+    json_or_none,
     timed_out,
 )
 
@@ -38,7 +39,8 @@ CLAUDE_FLAGS = (
 CLAUDE_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # else an @path in a tool's output would attach that file
 
 
-class Finished(NamedTuple):
+@dataclass(frozen=True)
+class Finished:
     status: int
     stdout: str
     stderr: str
@@ -49,7 +51,9 @@ def execute(words: list[str], stdin: str, turn: Turn, env: dict[str, str] | None
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="waterline-"))
         # Files in place of pipes: a program cannot block on them, and a child that it leaves behind cannot block us.
-        source, stdout, stderr = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+        source = stack.enter_context(tempfile.TemporaryFile())
+        stdout = stack.enter_context(tempfile.TemporaryFile())
+        stderr = stack.enter_context(tempfile.TemporaryFile())
         source.write(stdin.encode("utf-8", "replace"))
         source.seek(0)
         env = {**os.environ, "PWD": folder, **(env or {})}
@@ -59,7 +63,8 @@ def execute(words: list[str], stdin: str, turn: Turn, env: dict[str, str] | None
             raise Failure("model_unreachable", f"Cannot start the model: {excerpt(error)}. Check --model.") from None
         stack.callback(process.wait)
         stack.callback(process.kill)
-        return Finished(watch(process, turn, (stdout, stderr)), contents(stdout), contents(stderr))
+        status = watch(process, turn, (stdout, stderr))
+        return Finished(status, contents(stdout), contents(stderr))
 
 
 def watch(process: subprocess.Popen[bytes], turn: Turn, outputs: tuple[IO[bytes], ...]) -> int:
@@ -83,7 +88,8 @@ def contents(output: IO[bytes]) -> str:
 def failure(words: list[str], done: Finished, said: object = None) -> Failure:
     """Explain a program's failure, by what it said or else by the end of what it printed."""
     name = os.path.basename(words[0])
-    message = excerpt(said or hide_keys(done.stderr.strip() or done.stdout.strip())[-MAX_QUOTED:] or "no message")
+    printed = hide_keys(done.stderr.strip() or done.stdout.strip())
+    message = excerpt(said or printed[-MAX_QUOTED:] or "no message")
     if ABOUT_KEYS.search(message):
         return Failure("model_auth", f"{name} has no valid key or login: {message}. Run it alone to set one.")
     if "connection error" in message.lower():
@@ -108,18 +114,20 @@ def ask_claude(words: list[str], turn: Turn) -> Answer:
         Path(system.name).write_text(turn.system, "utf-8", "replace")
         schema = ["--json-schema", json.dumps(turn.schema)] if turn.schema else []
         done = execute([*words, "--system-prompt-file", system.name, *schema], turn.prompt, turn, CLAUDE_ENV)
-    printed = parse_json(done.stdout)
+    printed = json_or_none(done.stdout)
     reply = dig(printed, -1) or printed  # with `verbose` among its settings it prints every message, the result last
-    usage, result, structured = dig(reply, "usage"), dig(reply, "result"), dig(reply, "structured_output")
-    used = count_with_cache(usage), count(usage, "output_tokens")
+    result = dig(reply, "result")
+    structured = dig(reply, "structured_output")
+    prompt = count_with_cache(dig(reply, "usage"))
+    output = count(dig(reply, "usage"), "output_tokens")
     if dig(reply, "subtype") == "error_max_structured_output_retries":
-        return Answer("", "schema_enforcement_failed", *used)
+        return Answer("", "schema_enforcement_failed", prompt, output)
     if done.status or dig(reply, "is_error") or not (structured or isinstance(result, str)):
         if turn.schema and "schema" in f"{result} {done.stderr}".lower():
             raise SchemaRefusedError
         raise failure(words, done, result or dig(reply, "subtype"))
-    text = json.dumps(structured, ensure_ascii=False) if structured else result
-    return Answer(text, str(dig(reply, "stop_reason")), *used)
+    text = json.dumps(structured, ensure_ascii=False) if structured else str(result)
+    return Answer(text, str(dig(reply, "stop_reason")), prompt, output)
 
 
 def llm_words(turn: Turn) -> list[str]:
@@ -129,16 +137,21 @@ def llm_words(turn: Turn) -> list[str]:
 def ask_llm(words: list[str], turn: Turn) -> Answer:
     schema = ["--schema", json.dumps(turn.schema)] if turn.schema else []
     done = execute([*words, "-s", turn.system, *schema], turn.prompt, turn)
-    reply = dig(parse_json(done.stdout), -1)
-    if done.status or not isinstance(dig(reply, "response"), str):
+    reply = dig(json_or_none(done.stdout), -1)
+    text = dig(reply, "response")
+    if done.status or not isinstance(text, str):
         if turn.schema and "schema" in done.stderr.lower():
             raise SchemaRefusedError
         raise failure(words, done)
     # llm exits with 0 on a cut-off reply. Only the provider's own record, which it passes on, tells.
     record = dig(reply, "response_json")
-    stop = str(dig(record, "choices", 0, "finish_reason") or dig(record, "stop_reason"))
-    used = count(reply, "input_tokens"), count(reply, "output_tokens")
-    return Answer(reply["response"], stop, *used, bool(reply.get("reasoning")))
+    return Answer(
+        text=text,
+        stop=str(dig(record, "choices", 0, "finish_reason") or dig(record, "stop_reason")),
+        input=count(reply, "input_tokens"),
+        output=count(reply, "output_tokens"),
+        thought=bool(dig(reply, "reasoning")),
+    )
 
 
 def command_words(turn: Turn) -> list[str]:
@@ -159,7 +172,8 @@ def ask_command(words: list[str], turn: Turn) -> Answer:
     return Answer(done.stdout)
 
 
-class Program(NamedTuple):
+@dataclass(frozen=True)
+class Program:
     """A kind of program: how its command begins, and how to put one turn to that command."""
 
     words: Callable[[Turn], list[str]]

@@ -11,34 +11,41 @@ import socket
 import time
 import urllib.request
 from email.message import Message
-from typing import Any
 from urllib.parse import urlsplit
 
 from capabilities.common.errors import Failure
-from capabilities.engine.agent.backends.turn import MAX_REPLY_BYTES, Turn, dig, excerpt, parse_json, timed_out
+from capabilities.common.jsondata import Json
+from capabilities.engine.agent.backends.turn import MAX_REPLY_BYTES, Turn, dig, excerpt, json_or_none, timed_out
 
 BACKOFF_SECONDS = (0.5, 1.0, 2.0)  # one retry each; a wait that the server names replaces the figure
 ABOUT_SCHEMAS = re.compile(r"schema|grammar|response_format|output_config|structured output", re.IGNORECASE)
+ABOUT_SIZE = re.compile(r"context|too long|too large", re.IGNORECASE)
 
 
 class HttpError(Exception):
     """An error that the API itself reported."""
 
-    def __init__(self, status: int, headers: Message, error: Any) -> None:
+    def __init__(self, status: int, headers: Message, error: object) -> None:
         super().__init__(status)
-        self.status, self.headers, self.error = status, headers, error
+        self.status = status
+        self.headers = headers
+        self.error = error
         self.message = str(dig(error, "message") or error or "nothing more")
         self.wait = asked_wait(headers)
 
     def is_about_schema(self) -> bool:
         return bool(ABOUT_SCHEMAS.search(self.message))
 
+    def is_about_size(self) -> bool:
+        return bool(ABOUT_SIZE.search(self.message))
+
     def is_about_credit(self) -> bool:
         return self.status == 402 or "insufficient_quota" in (dig(self.error, "code"), dig(self.error, "type"))
 
     def is_passing(self) -> bool:
         """Whether the same request may succeed later."""
-        if (told := self.headers.get("x-should-retry")) in ("true", "false"):
+        told = self.headers.get("x-should-retry")
+        if told in ("true", "false"):
             return told == "true"
         busy = self.status in (408, 409, 429) or self.status >= 500
         return busy and not self.is_about_credit() and not self.is_about_schema()
@@ -47,7 +54,8 @@ class HttpError(Exception):
 def asked_wait(headers: Message) -> float | None:
     """The seconds that a reply asks us to wait, whether given as milliseconds, seconds or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("Retry-After", 1.0)):
-        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "").strip()):
+        value = headers.get(name, "").strip()
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
             return float(value) * unit
     try:
         return max(0.0, email.utils.parsedate_to_datetime(headers.get("Retry-After", "")).timestamp() - time.time())
@@ -76,11 +84,33 @@ def opener_for(url: str) -> urllib.request.OpenerDirector:
     return opener
 
 
-def post_once(turn: Turn, headers: dict[str, str], body: dict[str, Any]) -> Any:
+def unreachable(turn: Turn, error: Exception) -> Failure:
+    cause = getattr(error, "reason", error)
+    if isinstance(cause, socket.timeout) and turn.seconds_left() < 1:
+        return timed_out()
+    said = f"{urlsplit(turn.url).netloc}: {excerpt(getattr(cause, 'strerror', None) or cause)}"
+    advice = "Is it running? Start it, or check --model-url."
+    return Failure("model_unreachable", f"Cannot reach the model at {said}. {advice}", retry=True)
+
+
+def read_reply(status: int, headers: Message, text: str) -> object:
     """The JSON of a successful reply, or None if it is no JSON."""
+    reply = json_or_none(text)
+    # Gemini may wrap its error in a list, and OpenRouter may report one under HTTP 200.
+    error = dig(reply, "error") or dig(reply, 0, "error") or dig(reply, "choices", 0, "error")
+    if status >= 300:
+        raise HttpError(status, headers, error or reply or text)
+    if error:
+        code = dig(error, "code")
+        raise HttpError(code if isinstance(code, int) else status, headers, error)
+    return reply
+
+
+def post_once(turn: Turn, headers: dict[str, str], body: Json) -> object:
     headers = {"Content-Type": "application/json", "User-Agent": "waterline", **headers}
     request = urllib.request.Request(turn.url, json.dumps(body).encode(), headers)
-    if (seconds := turn.seconds_left()) <= 0:
+    seconds = turn.seconds_left()
+    if seconds <= 0:
         raise timed_out()
     try:
         with opener_for(turn.url).open(request, timeout=seconds) as response:
@@ -88,24 +118,11 @@ def post_once(turn: Turn, headers: dict[str, str], body: dict[str, Any]) -> Any:
             if response.length and len(text) < MAX_REPLY_BYTES:
                 raise ConnectionError("the reply broke off")
     except (OSError, UnicodeError, http.client.HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        if isinstance(cause, socket.timeout) and turn.seconds_left() < 1:
-            raise timed_out() from None
-        said = f"{urlsplit(turn.url).netloc}: {excerpt(getattr(cause, 'strerror', None) or cause)}"
-        advice = "Is it running? Start it, or check --model-url."
-        raise Failure("model_unreachable", f"Cannot reach the model at {said}. {advice}", retry=True) from None
-    reply = parse_json(text)
-    # Gemini may wrap its error in a list, and OpenRouter may report one under HTTP 200.
-    failure = dig(reply, "error") or dig(reply, 0, "error") or dig(reply, "choices", 0, "error")
-    if response.status >= 300:
-        raise HttpError(response.status, response.headers, failure or reply or text)
-    if failure:
-        code = dig(failure, "code")
-        raise HttpError(code if isinstance(code, int) else response.status, response.headers, failure)
-    return reply
+        raise unreachable(turn, error) from None
+    return read_reply(response.status, response.headers, text)
 
 
-def post(turn: Turn, headers: dict[str, str], body: dict[str, Any]) -> Any:
+def post(turn: Turn, headers: dict[str, str], body: Json) -> object:
     """Post to the turn's address, and try a passing failure again while there is time."""
     for backoff in BACKOFF_SECONDS:
         try:

@@ -6,9 +6,10 @@ import json
 import os
 import re
 import time
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from capabilities.common.errors import Failure
+from capabilities.common.jsondata import Json
 
 MAX_REPLY_BYTES = 8_000_000  # far above any honest reply, so that a runaway backend cannot fill memory or disk
 MAX_QUOTED = 240  # characters of a backend's own message, so that ours fits the smallest reply beside it
@@ -17,14 +18,15 @@ KEY_VARIABLE = re.compile(r"API_KEY$|_TOKEN$")
 ABOUT_KEYS = re.compile(r"api[ _-]?key|no key found|/login|not logged in|unauthori[sz]ed|authenticat", re.IGNORECASE)
 
 
-class Turn(NamedTuple):
+@dataclass(frozen=True)
+class Turn:
     """What the server asks of a model."""
 
     name: str  # the part of --model after the colon
     url: str
     system: str = ""
     prompt: str = ""
-    schema: dict[str, Any] | None = None
+    schema: Json | None = None
     max_output: int = 0
     context: int = 0
     deadline: float = 0.0  # on the monotonic clock
@@ -33,7 +35,8 @@ class Turn(NamedTuple):
         return self.deadline - time.monotonic()
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True)
+class Answer:
     """What a model wrote, why it stopped (in its backend's word), and the tokens that it used, if known."""
 
     text: str
@@ -51,17 +54,19 @@ def timed_out() -> Failure:
     return Failure("timeout", "The model did not answer in time. Raise the card's timeout.", retry=True)
 
 
-def dig(data: Any, *path: str | int) -> Any:
+def dig(data: object, *path: str | int) -> object:
     """The value at a path in a backend's JSON, or None where the shape is not as documented."""
-    try:
-        for step in path:
-            data = None if isinstance(data, str) else data[step]
-    except (LookupError, TypeError):
-        return None
+    for step in path:
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and -len(data) <= step < len(data):
+            data = data[step]
+        else:
+            return None
     return data
 
 
-def parse_json(text: str) -> Any:
+def json_or_none(text: str) -> object:
     """The value of a JSON text, or None."""
     try:
         return json.loads(text)
@@ -69,13 +74,13 @@ def parse_json(text: str) -> Any:
         return None
 
 
-def count(usage: Any, *names: str) -> int | None:
+def count(usage: object, *names: str) -> int | None:
     """The sum of the named token counts, or None if the backend gave none."""
-    counts = [value for name in names if type(value := dig(usage, name)) is int and value > 0]
-    return sum(counts) or None
+    given = [dig(usage, name) for name in names]
+    return sum(value for value in given if type(value) is int and value > 0) or None
 
 
-def count_with_cache(usage: Any) -> int | None:
+def count_with_cache(usage: object) -> int | None:
     """All prompt tokens in Anthropic's usage record, which lists the cached ones apart."""
     return count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -83,7 +88,8 @@ def count_with_cache(usage: Any) -> int | None:
 def hide_keys(text: str) -> str:
     """The text without the value of any key in the environment."""
     for name, value in os.environ.items():
-        if KEY_VARIABLE.search(name) and len(key := value.strip()) >= MIN_KEY_LENGTH:
+        key = value.strip()
+        if KEY_VARIABLE.search(name) and len(key) >= MIN_KEY_LENGTH:
             text = text.replace(key, "[key]")
     return text
 

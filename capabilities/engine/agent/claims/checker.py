@@ -10,11 +10,9 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from capabilities.common.jsondata import Json
 from capabilities.engine.agent.claims.numerals import numbers_in
@@ -31,6 +29,7 @@ from capabilities.engine.agent.claims.search import (
 )
 from capabilities.engine.agent.claims.values import (
     MAX_ITEMS,
+    Leaf,
     WrongTypeError,
     choice_of,
     is_absent,
@@ -39,7 +38,7 @@ from capabilities.engine.agent.claims.values import (
     unwrap,
     yes_or_no,
 )
-from capabilities.engine.cards.model import Param
+from capabilities.engine.cards.model import PLACE_TYPES, Param
 from capabilities.engine.digest import Evidence
 
 CANDIDATES = 200  # places compared when a quote or a value occurs many times
@@ -58,7 +57,8 @@ COMMON = words_of(
 )
 
 
-class Proof(NamedTuple):
+@dataclass(frozen=True)
+class Proof:
     """How one value was checked, the place that shows it, and where the value stands if it is spelled out there."""
 
     check: str
@@ -66,9 +66,9 @@ class Proof(NamedTuple):
     span: Span | None = None
 
 
-def likeliest(places: Iterable[Place], about: str, values: Iterable[Value] = (), line: int = 0) -> Place | None:
+def likeliest(places: Iterable[Place], about: str, values: Sequence[Value] = (), line: int = 0) -> Place | None:
     """The place that holds the most values, then the one on the line named, then the nearest in words to `about`."""
-    wanted, values = words_of(about) - COMMON, list(values)
+    wanted = words_of(about) - COMMON
 
     def merit(place: Place) -> tuple[int, bool, int]:
         start, end = place.window(*place.spans[0])
@@ -101,7 +101,19 @@ def is_sentence(text: str) -> bool:
     return has_grammar and len(text.split()) >= MIN_SENTENCE and len(text) <= MAX_PROSE
 
 
-class Checker(NamedTuple):
+def ways_to_read(quote: str) -> Iterator[list[str]]:
+    """A quote in pieces: as written, or else without the line number, marks and gaps that a model copies with it."""
+    number = LINE_NUMBER.match(quote)
+    bare = quote[number.end() :] if number else quote
+    for text in dict.fromkeys((quote, bare, bare.strip().strip("\"'`“”"))):
+        yield [text]
+        pieces = [piece for piece in GAP.split(text) if piece.strip()]
+        if pieces not in ([], [text]):
+            yield pieces
+
+
+@dataclass(frozen=True)
+class Checker:
     """The checks of one run: its raw file and its goal."""
 
     path: Path
@@ -114,14 +126,11 @@ class Checker(NamedTuple):
         return next(find_value(self.path, value), None) is not None
 
     def place_quote(self, quote: str, values: list[Value]) -> Place | None:
-        """Where a quote stands: as written, or else without the line number and marks that a model copies with it."""
         number = LINE_NUMBER.match(quote)
-        bare, line = (quote[number.end() :], int(number[1])) if number else (quote, 0)
-        for text in dict.fromkeys((quote, bare, bare.strip().strip("\"'`“”"))):
-            pieces = [piece for piece in GAP.split(text) if piece.strip()]
-            for attempt in [[text]] + ([pieces] if pieces not in ([], [text]) else []):
-                if place := likeliest(find_quote(self.path, attempt), self.goal, values, line):
-                    return place
+        line = int(number[1]) if number else 0
+        for pieces in ways_to_read(quote):
+            if place := likeliest(find_quote(self.path, pieces), self.goal, values, line):
+                return place
         return None
 
     def place_quotes(self, quotes: list[str], values: list[Value]) -> Iterator[Place]:
@@ -143,7 +152,7 @@ class Checker(NamedTuple):
         parts += [[name] for name, opens in names_of(sentence) if not (opens and self.is_plain_word(name.lower()))]
         return all(any(self.in_goal(way) or any(quote.find(way) for quote in quotes) for way in ways) for ways in parts)
 
-    def prove(self, value: str | bool | Decimal, quotes: list[Place], about: str, prose: bool) -> list[Proof]:
+    def prove(self, value: Leaf, quotes: list[Place], about: str, *, prose: bool) -> list[Proof]:
         """The strongest proof of one value, or none. `prose` says whether the field may hold a sentence."""
         written = json.dumps(value) if isinstance(value, bool) else value
         for quote in quotes:
@@ -157,30 +166,35 @@ class Checker(NamedTuple):
         place = likeliest(find_value(self.path, written), about)
         return [Proof("located", place, place.spans[0])] if place else []
 
-    def check(self, wanted: Param, claim: object) -> tuple[Any, list[Proof]]:
+    def prove_all(self, wanted: Param, items: list[Leaf], quotes: list[str]) -> list[Proof]:
+        """The proofs of every item, or none: a list with one item invented is not to be trusted for the rest."""
+        places = list(self.place_quotes(quotes, [item for item in items if not isinstance(item, bool)]))
+        about = " ".join([self.goal, wanted.name, *quotes])
+        prose = wanted.type not in PLACE_TYPES and not wanted.choices
+        proofs: list[Proof] = []
+        for item in items:
+            found = self.prove(item, places, about, prose=prose)
+            if not found:
+                return []
+            proofs += found
+        return proofs
+
+    def check(self, wanted: Param, claim: object) -> tuple[object, list[Proof]]:
         """A field's typed value and its proofs. An absent value is None, and a refused one has no proofs."""
-        kind = wanted.type
-        choices = wanted.choices
         claimed, quotes = unwrap(claim)
-        if claimed is None or (is_absent(claimed) and not choice_of(claimed, choices)):
+        if claimed is None or (is_absent(claimed) and not choice_of(claimed, wanted.choices)):
             return None, []
         try:
-            value = typed(claimed, kind, choices)
+            value = typed(claimed, wanted)
         except (WrongTypeError, RecursionError):
             return claimed, []
-        items = list(dict.fromkeys((type(leaf), leaf) for leaf in leaves(value)))
-        if not items:
+        distinct = {(type(leaf), leaf): leaf for leaf in leaves(value)}  # true is not 1
+        if not distinct:
             return None, []
-        places = list(self.place_quotes(quotes, [leaf for _, leaf in items if not isinstance(leaf, bool)]))
-        about, prose = " ".join([self.goal, wanted.name, *quotes]), kind not in ("url", "path") and not choices
-        proofs: list[Proof] = []
-        for _, leaf in items:
-            if not (found := self.prove(leaf, places, about, prose)):
-                return value, []  # a list with one item invented is not to be trusted for the rest
-            proofs += found
-        return (value if choices else respelled(value, proofs)), proofs
+        proofs = self.prove_all(wanted, list(distinct.values()), quotes)
+        return (value if wanted.choices else respelled(value, proofs)), proofs
 
-    def supports(self, summary: str, with_names: bool) -> bool:
+    def supports(self, summary: str, *, with_names: bool) -> bool:
         """Whether each number of a summary, and each name if so asked, occurs in the file or in the goal."""
         if len(summary) > MAX_PROSE:
             return False
@@ -189,7 +203,7 @@ class Checker(NamedTuple):
         return all(any(map(self.in_goal, ways)) or any(map(self.in_file, ways)) for ways in parts)
 
 
-def respelled(value: Any, proofs: list[Proof]) -> Any:
+def respelled(value: object, proofs: list[Proof]) -> object:
     """A value in the letter case that the file has, which matters in a path or an id."""
     if isinstance(value, list):
         return [respelled(item, proofs) for item in value]

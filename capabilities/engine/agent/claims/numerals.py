@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
 
 LONGEST = 64  # characters; a longer run of digits is an id or a row of cells, so this much context decides any number
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao and CJK: words touch without a space
@@ -13,10 +13,8 @@ LETTER = rf"[^\W\d_{UNSPACED}]"
 GROUPERS = "'’\u00a0\u2009\u202f"  # only ever between thousands, unlike the point, the comma and the plain space
 SCALES = {"k": 3, "thousand": 3, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
 # "one" is left out: it is as often a pronoun.
-SPELLED = dict(
-    enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"), 2)
-)
-VALUES = {word: Decimal(value) for value, word in SPELLED.items()}
+SPELLED = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+VALUES = {word: Decimal(value) for value, word in enumerate(SPELLED, 2)}
 
 RUN = re.compile(
     rf"(?:(?<![\w.,])\.)?[0-9]+(?:[.,][0-9]+|[{GROUPERS}][0-9]{{3}}(?![0-9]))*(?:[eE][-+]?[0-9]{{1,2}}\b)?"
@@ -43,23 +41,35 @@ def style(group: str, point: str) -> re.Pattern[str]:
 STYLES = (style(",", "."), style(".", ","))
 
 
-class Number(NamedTuple):
+@dataclass(frozen=True)
+class Number:
     """Where a number stands, and what it can mean, the likeliest first. 1.234 has two readings, 2.6.5 has none."""
 
     start: int
     end: int
     readings: list[Decimal]
 
+    def lies_in(self, start: int, end: int) -> bool:
+        return start <= self.start and self.end <= end
+
+
+def reading_of(written: re.Match[str]) -> Decimal:
+    whole, fraction, exponent = written.groups("")
+    digits = re.sub(r"\D", "", whole)
+    return Decimal(f"{digits}.{fraction}{exponent}" if fraction else digits + exponent)
+
 
 def readings_of(digits: str) -> list[Decimal]:
-    forms = [found for form in STYLES if len(digits) < LONGEST and (found := form.fullmatch(digits))]
-    plain = [re.sub(r"\D", "", form[1]) + (f".{form[2]}" if form[2] else "") + (form[3] or "") for form in forms]
-    return list(dict.fromkeys(map(Decimal, plain)))
+    if len(digits) >= LONGEST:
+        return []
+    fitting = filter(None, (form.fullmatch(digits) for form in STYLES))
+    return list(dict.fromkeys(map(reading_of, fitting)))
 
 
 def read_number(text: str, start: int, end: int) -> Number:
     """The run of digits at a place, with the sign, scale or name that it touches."""
-    before, readings = max(0, start - 2), readings_of(text[start:end])
+    before = max(0, start - 2)
+    readings = readings_of(text[start:end])
     if NAME_BEFORE.search(text, before, start) or NAME_AFTER.match(text, end):
         return Number(start, end, [])
     if scale := SCALE.match(text, end):
@@ -71,45 +81,65 @@ def read_number(text: str, start: int, end: int) -> Number:
     return Number(start, end, readings)
 
 
-def read_run(text: str, start: int, end: int) -> Iterator[Number]:
-    """A run of digits and marks is one number, unless its commas part the cells of a row or an array."""
-    whole, before, after = read_number(text, start, end), text[start - 1 : start], text[end : end + 2]
-    in_row = before == "," or re.match(r",[^\s\"']", after)
-    if whole.readings and not in_row or "," not in text[start:end]:
-        yield whole
-        if before != "[" or "," not in text[start:end]:
-            return
+def read_cells(text: str, start: int, end: int) -> Iterator[Number]:
     for cell in text[start:end].split(","):
         yield read_number(text, start, start + len(cell))
         start += len(cell) + 1
 
 
-def numbers_in(text: str, start: int = 0, end: int | None = None) -> Iterator[Number]:
+def read_run(text: str, start: int, end: int) -> list[Number]:
+    """A run of digits and marks is one number, unless its commas part the cells of a row or an array."""
+    whole = read_number(text, start, end)
+    if "," not in text[start:end]:
+        return [whole]
+    before = text[start - 1 : start]
+    is_in_row = before == "," or re.match(r",[^\s\"']", text[end : end + 2])
+    if is_in_row or not whole.readings:
+        return list(read_cells(text, start, end))
+    if before == "[":
+        return [whole, *read_cells(text, start, end)]
+    return [whole]
+
+
+def numbers_in(text: str, start: int = 0, end: int | None = None) -> list[Number]:
     """The numbers that overlap a range of the text, each read whole, even where the range cuts it."""
     end = len(text) if end is None else end
-    around = (text, max(0, start - LONGEST), end + LONGEST)
-    runs = (run for run in RUN.finditer(*around) if run.end() > start and run.start() <= end + 1)
-    found = [number for run in runs for number in read_run(text, *run.span())]
-    found += [read_number(text, *spaced.span()) for spaced in SPACED.finditer(*around)]
-    found += [Number(*word.span(), [VALUES[word[0].lower()]]) for word in WORD.finditer(*around)]
-    return (number for number in found if number.end > start and number.start < end)
+    left = max(0, start - LONGEST)
+    right = end + LONGEST
+    found = []
+    for run in RUN.finditer(text, left, right):
+        if run.end() > start and run.start() <= end + 1:
+            found += read_run(text, *run.span())
+    found += [read_number(text, *spaced.span()) for spaced in SPACED.finditer(text, left, right)]
+    found += [Number(*word.span(), [VALUES[word[0].lower()]]) for word in WORD.finditer(text, left, right)]
+    return [number for number in found if number.end > start and number.start < end]
 
 
-def parse_number(text: str, whole: bool = False) -> Decimal | None:
+def only_number(text: str) -> Number | None:
+    """The longest number in a text, unless another stands apart from it."""
+    found = numbers_in(text)
+    longest = max(found, key=lambda number: number.end - number.start, default=None)
+    if longest and all(other.lies_in(longest.start, longest.end) for other in found):
+        return longest
+    return None
+
+
+def parse_number(text: str, *, whole: bool = False) -> Decimal | None:
     """The one number in a text such as "$1,234.50 a month". If it must be whole, 2.500 is 2500."""
-    found = sorted(numbers_in(text), key=lambda number: number.start - number.end)
-    if not found or any(other.start < found[0].start or other.end > found[0].end for other in found):
+    number = only_number(text)
+    if not number:
         return None
-    readings = found[0].readings
+    readings = number.readings
     if text.strip().startswith("(") and text.strip().endswith(")"):
         readings = [reading for reading in readings if reading <= 0] or readings
     if whole:
-        readings = sorted((reading for reading in readings if reading == int(reading)), key=abs, reverse=True)
-    return readings[0] if readings else None
+        return max((reading for reading in readings if reading == int(reading)), key=abs, default=None)
+    return next(iter(readings), None)
 
 
 def digits_pattern(value: Decimal) -> re.Pattern[str]:
     """A quick pattern for the places where a number may stand, however it is grouped or scaled."""
-    first, *rest = list("".join(map(str, value.as_tuple().digits)).strip("0") or "0")
-    tail = "".join(f"[.,{GROUPERS} ]?{digit}" for digit in rest)
+    digits = "".join(map(str, value.as_tuple().digits)).strip("0") or "0"
+    first = digits[0]
+    tail = "".join(f"[.,{GROUPERS} ]?{digit}" for digit in digits[1:])
     return re.compile(f"{first}(?<![1-9a-f]{first}){tail}(?![1-9])")

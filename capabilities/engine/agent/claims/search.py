@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple, Union
+from typing import Union
 
 from capabilities.engine.agent.claims.numerals import UNSPACED, digits_pattern, numbers_in
 from capabilities.engine.digest import Evidence
@@ -45,7 +46,8 @@ def character_pattern(character: str) -> str:
 
 def text_pattern(text: str, flags: int = 0) -> re.Pattern[str]:
     """Matches a text, white space aside. Two words stay two words: "1 2" is not "12"."""
-    pattern, after_word = "", False
+    pattern = ""
+    after_word = False
     for word, mark in re.findall(rf"({WORD_CHARACTER}+)|(\S)", text):
         if pattern:
             pattern += SPACE + ("+" if word and after_word else "*")
@@ -63,11 +65,12 @@ def is_whole(text: str, start: int, end: int) -> bool:
     if INSIDE_WORD.match(text, start) or INSIDE_WORD.match(text, end):
         return False
     edges = [number for edge in (start, end - 1) for number in numbers_in(text, edge, edge + 1)]
-    cut = (number for number in edges if number.start < start or number.end > end)
+    cut = (number for number in edges if not number.lies_in(start, end))
     return all(" " in text[number.start : number.end] for number in cut)
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """Ranges of one block of the file: a value, or the pieces of a quote with gaps."""
 
     block: str
@@ -83,7 +86,7 @@ class Place(NamedTuple):
             words = (word.span() for word in WORD.finditer(self.block, start, end))
             if any(is_whole(self.block, *word) for word in words):
                 return True
-            if any(start <= number.start and number.end <= end for number in numbers_in(self.block, start, end)):
+            if any(number.lies_in(start, end) for number in numbers_in(self.block, start, end)):
                 return True
         return False
 
@@ -93,20 +96,30 @@ class Place(NamedTuple):
 
     def window(self, start: int, end: int, width: int = EVIDENCE) -> Span:
         """The lines that a range touches, or as much of them around it as fits the width."""
-        left, right = self.block.rfind("\n", 0, start) + 1, self.block.find("\n", end)
-        right = len(self.block) if right < 0 else right
-        left = max(left, min(start - max(0, width - (end - start)) // 2, right - width))
-        return left, min(right, left + width)
+        line_start = self.block.rfind("\n", 0, start) + 1
+        line_end = self.block.find("\n", end)
+        if line_end < 0:
+            line_end = len(self.block)
+        spare = max(0, width - (end - start))
+        left = max(line_start, min(start - spare // 2, line_end - width))
+        return left, min(line_end, left + width)
+
+    def windows(self, value: Span | None) -> list[Span]:
+        """What to show of this place: all of it, or else the value, after the start of its quote."""
+        start = self.spans[0][0]
+        whole = self.window(start, self.spans[-1][1])
+        if not value or value[1] <= whole[1]:
+            return [whole]
+        around = self.window(*value, EVIDENCE - LEAD)
+        if start + LEAD < around[0] and "\n" not in self.block[start : around[0]]:
+            return [(start, start + LEAD), around]
+        return [around]
 
     def excerpt(self, value: Span | None = None) -> Evidence:
         """Evidence: the lines of this place, or the part of them that shows the value, with … at each gap."""
-        start, end = self.spans[0][0], self.spans[-1][1]
-        windows = [self.window(start, end)]
-        if value and value[1] > windows[0][1]:
-            windows = [self.window(*value, EVIDENCE - LEAD)]
-            if start + LEAD < windows[0][0] and "\n" not in self.block[start : windows[0][0]]:
-                windows.insert(0, (start, start + LEAD))
-        start, end = windows[0][0], windows[-1][1]
+        windows = self.windows(value)
+        start = windows[0][0]
+        end = windows[-1][1]
         text = "…".join(self.block[left:right] for left, right in windows).rstrip("\r\n")
         before = "" if self.block[start - 1 : start] in ("", "\n") else "…"
         after = "" if re.match(r"\r?\n|\Z", self.block[end : end + 2]) or self.block[end - 1] == "\n" else "…"
@@ -121,56 +134,71 @@ def spans_of(value: Value, text: str, start: int, end: int) -> Iterator[Span]:
         found = text_pattern(value, re.IGNORECASE).finditer(text, start, end)
         yield from (match.span() for match in found if is_whole(text, *match.span()))
     for number in numbers_in(text, start, end):
-        if start <= number.start and number.end <= end and value in (*number.readings, *map(str, number.readings)):
+        if number.lies_in(start, end) and value in (*number.readings, *map(str, number.readings)):
             yield number.start, number.end
 
 
 def blocks(path: Path) -> Iterator[Place]:
     """The file a block at a time, each with its margins. Its one span is the part that no other block answers for."""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
-        text, line, start = file.read(BLOCK + MARGIN), 1, 0
+        text = file.read(BLOCK + MARGIN)
+        line = 1
+        start = 0
         while ahead := file.read(BLOCK):
             yield Place(text, line, [(start, len(text) - MARGIN)])
             line += text.count("\n", 0, len(text) - 2 * MARGIN)
-            text, start = text[-2 * MARGIN :] + ahead, MARGIN
+            text = text[-2 * MARGIN :] + ahead
+            start = MARGIN
         yield Place(text, line, [(start, len(text))])
 
 
-def matches(path: Path, pattern: re.Pattern[str], text: str = "") -> Iterator[Place]:
-    """The places where a pattern matches. A block that lacks one of the text's plain words is passed over quickly."""
-    words = sorted(set(re.findall(r"[a-z0-9]+", text.lower() if pattern.flags & re.IGNORECASE else "")), key=len)
-    places = (
-        block._replace(spans=[match.span()])
-        for block in blocks(path)
-        if not words or words[-1] in block.block.lower()
-        for match in pattern.finditer(block.block, block.spans[0][0])
-        if match.start() < block.spans[0][1]
-    )
-    return itertools.islice(places, MAX_PLACES)
+def longest_word(text: str) -> str:
+    return max(re.findall(r"[a-z0-9]+", text.lower()), key=len, default="")
+
+
+def every_match(path: Path, pattern: re.Pattern[str], needed: str) -> Iterator[Place]:
+    for block in blocks(path):
+        if needed and needed not in block.block.lower():
+            continue
+        start, end = block.spans[0]
+        for match in pattern.finditer(block.block, start):
+            if match.start() < end:
+                yield replace(block, spans=[match.span()])
+
+
+def matches(path: Path, pattern: re.Pattern[str], needed: str = "") -> Iterator[Place]:
+    """The places where a pattern matches. A block that lacks the `needed` lower-case word is passed over quickly."""
+    return itertools.islice(every_match(path, pattern, needed), MAX_PLACES)
 
 
 def find_value(path: Path, value: Value) -> Iterator[Place]:
     """The places anywhere in the file that hold a value."""
     if isinstance(value, str):
-        found = matches(path, text_pattern(value, re.IGNORECASE), value)
+        found = matches(path, text_pattern(value, re.IGNORECASE), longest_word(value))
         yield from (place for place in found if is_whole(place.block, *place.spans[0]))
         return
     for place in matches(path, digits_pattern(value)):
         numbers = numbers_in(place.block, *place.spans[0])
         if spans := [(number.start, number.end) for number in numbers if value in number.readings]:
-            yield place._replace(spans=spans[:1])
+            yield replace(place, spans=spans[:1])
+
+
+def with_pieces(place: Place, pieces: list[re.Pattern[str]]) -> Place | None:
+    """The place with these further pieces, if they follow it in order with each gap inside one line."""
+    spans = list(place.spans)
+    for pattern in pieces:
+        end = spans[-1][1]
+        piece = pattern.search(place.block, end, end + MAX_GAP)
+        if not piece or "\n" in place.block[end : piece.start()]:
+            return None
+        spans.append(piece.span())
+    return replace(place, spans=spans)
 
 
 def find_quote(path: Path, pieces: list[str]) -> Iterator[Place]:
-    """The places where the pieces of a quote stand in order, with each gap inside one line."""
+    """The places where the pieces of a quote stand."""
     first, *rest = map(text_pattern, pieces)
-    for place in matches(path, first):
-        for pattern in rest:
-            end = place.spans[-1][1]
-            piece = pattern.search(place.block, end, end + MAX_GAP)
-            if not piece or "\n" in place.block[end : piece.start()]:
-                break
-            place.spans.append(piece.span())
-        else:
-            if place.says_something():
-                yield place
+    for start in matches(path, first):
+        place = with_pieces(start, rest)
+        if place and place.says_something():
+            yield place

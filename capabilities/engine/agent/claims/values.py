@@ -6,10 +6,12 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Union
 
 from capabilities.engine.agent.claims.numerals import parse_number
+from capabilities.engine.cards.model import PLACE_TYPES, Param
 
 ABSENT = re.compile(
     r"(?:null|nil|none|n/a|n\.a|undefined|unknown|missing|no (?:answer|data|information|value)"
@@ -19,22 +21,21 @@ ABSENT = re.compile(
     re.IGNORECASE,
 )
 WRAPPING = " \t\r\n.…?()[]{}<>\"'-–—"
+BETWEEN_ITEMS = re.compile(r"\s*(?:[\n;]|,(?![0-9]{3}\b))\s*")
 YES_NO = {"yes": True, "true": True, "no": False, "false": False}
 MAX_ITEMS = 200  # values in one field; more could not fit any reply
 MAX_TEXT = 100_000  # characters of one claim as JSON; likewise
+
+Leaf = Union[str, bool, Decimal]
 
 
 class WrongTypeError(Exception):
     """The value cannot be read as the field's type."""
 
 
-def is_wrapped(claim: Any) -> bool:
-    return isinstance(claim, dict) and ("quote" in claim or claim.keys() == {"value"})
-
-
-def unwrap(claim: Any) -> tuple[Any, list[str]]:
+def unwrap(claim: object) -> tuple[object, list[str]]:
     """The value and the quotes of a claim: {"quote", "value"}, a bare value, or a list of either."""
-    if is_wrapped(claim):
+    if isinstance(claim, dict) and ("quote" in claim or claim.keys() == {"value"}):
         value, inner = unwrap(claim.get("value"))
         quotes = claim["quote"] if isinstance(claim.get("quote"), list) else [claim.get("quote")]
         return value, [str(quote) for quote in quotes if type(quote) in (str, int, float)] + inner
@@ -44,76 +45,94 @@ def unwrap(claim: Any) -> tuple[Any, list[str]]:
     return claim, []
 
 
-def is_absent(value: Any) -> bool:
+def is_absent(value: object) -> bool:
     """Whether this is one of the ways in which models say that there is no value."""
-    if isinstance(value, (list, dict)):
-        return all(map(is_absent, value.values() if isinstance(value, dict) else value))
-    return value is None or (isinstance(value, str) and bool(ABSENT.fullmatch(value.strip(WRAPPING))))
+    if isinstance(value, dict):
+        return is_absent(list(value.values()))
+    if isinstance(value, list):
+        return all(map(is_absent, value))
+    if isinstance(value, str):
+        return bool(ABSENT.fullmatch(value.strip(WRAPPING)))
+    return value is None
 
 
-def yes_or_no(value: Any) -> bool | None:
+def yes_or_no(value: object) -> bool | None:
     return YES_NO.get(str(value).strip(" .!").lower())
 
 
-def as_number(value: Any, whole: bool) -> int | float:
-    number: Any = parse_number(value, whole) if isinstance(value, str) else value
+def as_number(value: object, *, whole: bool) -> int | float:
+    number = parse_number(value, whole=whole) if isinstance(value, str) else value
     if isinstance(number, Decimal):
-        number = int(number) if whole or int(number.as_tuple().exponent) >= 0 else float(number)
-    if type(number) not in (int, float) or (whole and number % 1):
+        has_fraction = int(number.as_tuple().exponent) < 0
+        number = float(number) if has_fraction and not whole else int(number)
+    if isinstance(number, bool) or not isinstance(number, (int, float)):
         raise WrongTypeError
-    return int(number) if whole or isinstance(number, int) else float(number)
+    if whole and number % 1:
+        raise WrongTypeError
+    return int(number) if whole else number
 
 
-def decoded(value: Any) -> Any:
+def decoded(value: object) -> object:
     """A list or an object that was sent as a string, or else the value as it is."""
-    try:
-        return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") else value
-    except ValueError:
-        return value
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[object]:
     value = decoded(value)
-    items = re.split(r"\s*(?:[\n;]|,(?![0-9]{3}\b))\s*", value.strip()) if isinstance(value, str) else value
-    return [item for item in (items if isinstance(items, list) else [items]) if not is_absent(item)]
+    if isinstance(value, str):
+        value = BETWEEN_ITEMS.split(value.strip())
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if not is_absent(item)]
 
 
-def choice_of(value: Any, choices: list[str]) -> str | None:
+def choice_of(value: object, choices: list[str]) -> str | None:
     """The choice that a value names, in any letter case, or as a yes or a no."""
     named = (choice for choice in choices if choice.casefold() == str(value).strip().casefold())
     meant = (choice for choice in choices if yes_or_no(choice) is not None and yes_or_no(choice) == yes_or_no(value))
     return next(named, None) or next(meant, None)
 
 
-def typed(value: Any, kind: str, choices: list[str]) -> Any:
-    """A value as its field's type. A text field is also what a bare name asks for, so it keeps a number or a list."""
-    if isinstance(value, list) and len(value) == 1 and kind not in ("list", "json"):
+def converted(value: object, field: Param) -> object:
+    """A text field is also what a bare name asks for, so it keeps a number or a list."""
+    if field.choices:
+        return choice_of(value, field.choices)
+    if field.type in ("integer", "number"):
+        return as_number(value, whole=field.type == "integer")
+    if field.type == "boolean":
+        return yes_or_no(value)
+    if field.type == "list" or (field.type == "text" and isinstance(value, list)):
+        return as_list(value)
+    if field.type == "json":
+        return decoded(value)
+    if field.type in PLACE_TYPES and not isinstance(value, str):
+        return None
+    return value
+
+
+def typed(value: object, field: Param) -> object:
+    """A value as its field's type."""
+    if isinstance(value, list) and len(value) == 1 and field.type not in ("list", "json"):
         value = value[0]
-    if choices:
-        value = choice_of(value, choices)
-    elif kind in ("integer", "number"):
-        value = as_number(value, kind == "integer")
-    elif kind == "boolean":
-        value = yes_or_no(value)
-    elif kind == "list" or (kind == "text" and isinstance(value, list)):
-        value = as_list(value)
-    elif kind == "json":
-        value = decoded(value)
-    elif kind in ("url", "path") and not isinstance(value, str):
-        value = None
+    value = converted(value, field)
     if value is None or len(json.dumps(value)) > MAX_TEXT or len(list(leaves(value))) > MAX_ITEMS:
         raise WrongTypeError
     return value.strip() if isinstance(value, str) else value
 
 
-def leaves(value: Any) -> Iterator[str | bool | Decimal]:
+def leaves(value: object) -> Iterator[Leaf]:
     """Each single thing in a value that needs evidence. An object's keys are labels, and need none."""
-    if isinstance(value, (list, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        yield from leaves(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from leaves(item)
     elif isinstance(value, float) and not math.isfinite(value):
         raise WrongTypeError
     elif isinstance(value, (bool, str)):
-        yield from [] if value == "" else [value]
+        if value != "":
+            yield value
     elif value is not None:
         yield Decimal(repr(value))
