@@ -12,7 +12,7 @@ import pytest
 
 from capabilities.common.errors import Failure, ToolError
 from capabilities.common.tables import sql as table_sql
-from capabilities.common.tables.files import load_delimited, load_json
+from capabilities.common.tables.loading import load_tables
 from capabilities.common.tables.table import BATCH_ROWS
 from harness import SAMPLES, evidence_text, run_script
 
@@ -34,7 +34,7 @@ def query(tmp_path):
 def load(tmp_path):
     def run(text, name="table.csv"):
         (tmp_path / name).write_bytes(text.encode())
-        return load_delimited(str(tmp_path / name)) if name.endswith(".csv") else load_json(str(tmp_path / name))[0]
+        return load_tables(str(tmp_path / name))[0]
 
     return run
 
@@ -255,9 +255,10 @@ def test_an_endless_query_is_stopped(load, monkeypatch):
         ("a.json", "\n", "is empty"),
         ("a.csv", 'a,b\n1,"open\n2,x\n', "never closes"),
         ("a.csv", "a,b\n" + "x,y\n" * 300 + "Lee, Bo,y\n", '"Lee, Bo, y" has 3 cells'),
-        ("a.jsonl", '{"a": 1}\n' * 9000 + '{"a": \n{"a": 2}\n}}', "line 9003"),
+        ("a.json", "[\n" + '{"a": 1},\n' * 9000 + '{"a": \n{"a": 2}\n}}', "line 9004"),
         ("a.json", "[" * 100_000, "nested too deeply"),
-        ("a.xlsx", b"PK\x03\x04" + bytes(40), "Export"),
+        ("a.xlsx", b"PK\x03\x04" + bytes(40), "damaged"),
+        ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(40), "Export"),
         ("a.xls", "<html><table>", "read_file"),
         ("a.db", b"SQLite format 3\0" + bytes(200), "Cannot read the database"),
     ],

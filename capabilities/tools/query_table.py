@@ -1,6 +1,7 @@
 """Print a table's columns, types and rows, or the result of a read-only SQL query over it.
 
-It reads CSV, TSV, JSON, JSON Lines and SQLite files. A file is the table `data`; a database's keep their names.
+It reads CSV, TSV, JSON, JSON Lines, .xlsx and SQLite files. A file is the table `data`; the sheets of a workbook and
+the tables of a database keep their names. A log or a JSON file of settings is printed as it is.
 """
 
 from __future__ import annotations
@@ -10,18 +11,23 @@ import csv
 import gc
 import itertools
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from capabilities.common.tables.cell_formats import REAL
+from capabilities.common.tables.explaining import all_columns_query
 from capabilities.common.tables.loading import is_database, load_tables
 from capabilities.common.tables.names import unique_names
 from capabilities.common.tables.sql import Database, quote, shown, spell
+from capabilities.common.tables.table import NotATable
+from capabilities.common.textio import encoding_note, open_text
 from script import run, warn
 
 MAX_PLAIN_COLUMNS = 12  # in wider rows one cannot count off the cells, so each value stands beside its name
+LONG_LIST_CHARACTERS = 400  # a reply may cut a longer list of columns
 
 
 class Listing(NamedTuple):
@@ -58,8 +64,12 @@ def print_listings(listings: list[Listing], notes: list[str]) -> None:
     if not listings:
         print("The database has no tables.")
     for name, types, size, _ in listings:
-        print(f"{size:,} rows. For how many, total, average or highest, pass sql over the table {spell(name)}.")
-        print("Columns: " + (", ".join(f"{spell(column)} ({kind})" for column, kind in types.items()) or "none"))
+        hint = f"{size:,} rows. For how many, total, average or highest, pass sql over the table {spell(name)}."
+        columns = ", ".join(f"{spell(column)} ({kind})" for column, kind in types.items()) or "none"
+        if len(columns) > LONG_LIST_CHARACTERS:
+            hint += f" To list all {len(types)} columns: {all_columns_query(name)}"
+        print(hint)
+        print(f"Columns: {columns}")
     for note in notes:
         warn(note)
     for name, types, size, rows in listings:
@@ -92,29 +102,47 @@ def print_result(database: Database, sql: str) -> None:
     print_rows(unique_names(list(names), "column"), rows)
 
 
+def print_text(path: str, encoding: str) -> None:
+    """Print a file as it is. Its lines keep their numbers, unless there is a note on its encoding."""
+    if note := encoding_note(path, encoding):
+        warn(note)
+    with open_text(path, encoding) as file:
+        shutil.copyfileobj(file, sys.stdout)
+
+
+def print_file(path: str, encoding: str) -> None:
+    """Print a file's tables, or its text if that reads better."""
+    try:
+        tables = load_tables(path, encoding)
+    except NotATable:
+        tables = []
+    if not tables or tables[0].is_config:
+        print_text(path, encoding)
+        return
+    listings = [Listing(t.name, {c.name: c.type for c in t.columns}, len(t), t.rows()) for t in tables]
+    notes = [note for table in tables for note in table.notes]
+    print_listings(listings, notes + [table.outside for table in tables if table.outside])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", help="the file, which may be gzipped unless it is a database")
+    parser.add_argument("path", help="the file, which may be gzipped unless it is a workbook or a database")
     parser.add_argument("--sql", default="", help='one SQLite query, such as "SELECT count(*) FROM data"')
+    parser.add_argument("--encoding", default="", help="of a text file that is not Unicode, such as cp1251 or cp932")
     arguments = parser.parse_args()
     gc.disable()  # rows make no cycles, and looking for some takes a fifth of the time
-    path, sql = arguments.path, arguments.sql.strip()
+    path = arguments.path
+    sql = arguments.sql.strip()
     if is_database(path):
         database = Database.of_file(path)
         if sql:
             print_result(database, sql)
         else:
             print_listings(list(list_database(database)), database.notes)
-        return
-    tables = load_tables(path)
-    notes = [note for table in tables for note in table.notes]
-    if sql:
-        print_result(Database.of_tables(tables), sql)
+    elif sql:
+        print_result(Database.of_tables(load_tables(path, arguments.encoding)), sql)
     else:
-        print_listings(
-            [Listing(t.name, {c.name: c.type for c in t.columns}, len(t), t.rows()) for t in tables],
-            notes + [t.outside for t in tables if t.outside],
-        )
+        print_file(path, arguments.encoding)
 
 
 if __name__ == "__main__":

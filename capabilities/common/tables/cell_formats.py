@@ -6,7 +6,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-UNIT = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł|Kč)"
+from capabilities.common.tables.conversions import TRUTHS
+
+JOINT = "\0"  # between the cells of a batch
+CURRENCIES = "USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|CZK|HUF|CNY|HKD|SGD|KRW|BRL|MXN|ZAR|AED|ILS|RUB|UAH"
+UNIT = rf"(?:[A-Z]{{0,2}}\$|[£¥฿₠-₿￥円元원%]|{CURRENCIES}|kr|zł|Kč)"
 WHOLE = r"(?:0|[1-9][0-9]{0,17})"  # with a leading zero or more digits than 64 bits hold, it is a code
 GAPS = " \u00a0\u202f\u2009'’"  # between thousands, in any country
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -15,7 +19,11 @@ MONTH = r"(?P<month>0?[1-9]|1[0-2])"
 MONTH_NAME = rf"(?P<month>(?i:{'|'.join(MONTHS)}))(?i:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 YEAR = r"(?P<year>(?:[12][0-9])?[0-9]{2})"
 FULL_YEAR = r"(?P<year>[12][0-9]{3})"
-TIME = r"(?:,? (?P<hour>[012]?[0-9])(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)\s?(?P<half>[AaPp][Mm])?)?"
+WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+ORDINAL = r"(?:st|nd|rd|th)?"
+ZONE = r"(?:GMT|UTC)(?:[-+][0-9]{1,2}(?::?[0-9]{2})?)?|[A-Z]{1,4}T|MSK|WIB|Z|[-+][0-9]{2}:?[0-9]{2}"
+CLOCK = r"(?P<hour>[012]?[0-9])(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)"
+TIME = rf"(?:(?:,? | at |:){CLOCK}(?:\s?(?P<half>[AaPp])\.?[Mm]\.?)?(?: ?(?:{ZONE}))?)?"
 PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")  # as SQLite reads one
 AFFINITIES = {"integer": "INTEGER", "real": "REAL", "boolean": "INTEGER"}
 CENTURY_PIVOT = 69  # as in POSIX: the year 68 is 2068, and 69 is 1969
@@ -23,10 +31,11 @@ CENTURY_PIVOT = 69  # as in POSIX: the year 68 is 2068, and 69 is 1969
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    type: str  # integer, real, date or text
+    type: str  # integer, real, date, boolean or text
     pattern: re.Pattern[str]
     convert: Callable[[str], str] | None = None  # to plain digits or an ISO date; None if it is so already
     marks: dict[int, str | None] | None = None  # the translation that converts a number with no unit or brackets
+    whole_batch: re.Pattern[str] | None = None  # a quicker test, which passes a batch with no blank or stray
 
     @property
     def affinity(self) -> str:
@@ -56,6 +65,11 @@ def number_format(point: str, mark: str) -> Format:
     return Format("real", re.compile(f"{WHOLE}[{point}][0-9]+|{pattern}"), convert, plain)  # the commonest form first
 
 
+def plain_format(kind: str, pattern: str) -> Format:
+    """Numbers that need no converting."""
+    return Format(kind, re.compile(pattern), whole_batch=re.compile(f"{pattern}(?:{JOINT}{pattern})*"))
+
+
 def full_year(written: str) -> int:
     year = int(written)
     if year > 99:
@@ -73,7 +87,7 @@ def iso_date(parts: re.Match[str]) -> str:
         return date
     hour = int(parts["hour"])
     if parts["half"]:
-        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+        hour = hour % 12 + (12 if parts["half"] in "Pp" else 0)
     return f"{date} {hour:02}{parts['rest']}"
 
 
@@ -90,9 +104,9 @@ def date_format(pattern: str) -> Format:
 
 
 TEXT = Format("text", re.compile(r".*", re.DOTALL))
-INTEGER = Format("integer", re.compile(rf"-?{WHOLE}"))
+INTEGER = plain_format("integer", rf"-?{WHOLE}")
 # An exponent needs a point or a sign, or the airport code 1E8 would be a number.
-REAL = Format("real", re.compile(rf"-?{WHOLE}(?:\.[0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|[eE][-+][0-9]{{1,3}})?"))
+REAL = plain_format("real", rf"-?{WHOLE}(?:\.[0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|[eE][-+][0-9]{{1,3}})?")
 DECIMAL_POINT = number_format(".", ",")
 DECIMAL_COMMA = number_format(",", ".")
 ISO_DATE = Format(
@@ -100,16 +114,16 @@ ISO_DATE = Format(
 )
 DAY_FIRST = date_format(rf"{DAY}[/-]{MONTH}[/-]{YEAR}")
 MONTH_FIRST = date_format(rf"{MONTH}[/-]{DAY}[/-]{YEAR}")
+BOOLEAN = Format("boolean", re.compile("true|false", re.IGNORECASE | re.ASCII), lambda cell: TRUTHS[cell.lower()])
+KEPT = plain_format("text", r"-?[0-9]{1,18}(?:\.[0-9]+)?")  # numbers that would lose a zero, such as 08 or 3.10
+NUMBERS = (INTEGER, REAL, DECIMAL_POINT, DECIMAL_COMMA)
 FORMATS = (  # a column has the first that fits it
-    INTEGER,
-    REAL,
-    DECIMAL_POINT,
-    DECIMAL_COMMA,
+    *NUMBERS,
     ISO_DATE,
     DAY_FIRST,
     MONTH_FIRST,
     date_format(rf"{FULL_YEAR}[-/.]{MONTH}[-/.]{DAY}"),
     date_format(rf"(?=..\...\.|.*\.[0-9]{{4}}){DAY}\. ?{MONTH}\. ?{YEAR}"),  # but 1.2.10 is a version
-    date_format(rf"{DAY}[- ]{MONTH_NAME}[- ]{YEAR}"),
-    date_format(rf"{MONTH_NAME} {DAY},? {FULL_YEAR}"),
+    date_format(rf"{WEEKDAY}{DAY}{ORDINAL}[-/ ]{MONTH_NAME}(?:[-/]|,? ){YEAR}"),
+    date_format(rf"{WEEKDAY}{MONTH_NAME}[-/ ]{DAY}{ORDINAL}(?:[-/]|,? ){FULL_YEAR}"),
 )

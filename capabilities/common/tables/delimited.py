@@ -1,49 +1,51 @@
-"""Reads delimited files as people save them: any separator, title rows, empty rows, quoted line breaks, no header."""
+"""Reads delimited files as people save them: any separator, comments, empty rows, quoted line breaks."""
 
 from __future__ import annotations
 
 import csv
 import itertools
 import re
-import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import TextIO
 
 from capabilities.common.errors import ToolError
+from capabilities.common.tables.grid import (
+    FIGURE,
+    MAX_TITLE_ROWS,
+    SAMPLE_ROWS,
+    Grid,
+    Row,
+    extent,
+    filled,
+    has_values,
+    quote_row,
+    quote_rows,
+)
+from capabilities.common.tables.splitting import ESCAPED_QUOTE, TAB, Splitter, double_quotes, parse, split_at_tabs
 from capabilities.common.textio import open_text
 
+__all__ = ["Delimited", "Row"]
+
 SEPARATORS = "\t;|,"  # on a tie the earlier wins: a comma is the likeliest to be part of a value
-SAMPLE_LINES = 200
+NO_SEPARATOR = "\x1f"  # stands for one in a file of one column
 CHUNK_CHARACTERS = 64 * 1024
-MAX_TITLE_ROWS = 20
 MAX_CELL_CHARACTERS = 16 * 1024 * 1024
-MAX_QUOTED_CHARACTERS = 80  # of a row that a note or an error shows
-FIGURE = re.compile(r"[-+(]?[$€£]? ?\d[\d\s.,:/'-]*[%€)]?")  # a number or a date
+MAX_HEAD_LINES = 10_000  # that are searched for the end of the opening comments
 WIDE_NUMBER = re.compile(r"[０-９][０-９．]*")
 FENCE = re.compile(r"```\w*\s*")
-UNIT_CELL = re.compile(r"[(\[].*[)\]]|-")
-YEAR = re.compile(r"(19|20)\d\d")
-END = "\uffff"  # fed to the parser after the last line: it comes back as a row unless a quote is still open
-
-Row = list[str]
+DECLARED_SEPARATOR = re.compile(r'"?sep=([^\w"\r\n])"?\s*', re.IGNORECASE)
+REMARK = re.compile(r"#+(\s|$)")  # unlike #12 or #ff0000
 
 
-def filled(row: Row) -> Row:
-    """The cells that hold something."""
-    return [cell.strip() for cell in row if cell.strip()]
-
-
-def extent(row: Row) -> int:
-    """How many cells a row has, less the empty ones at its end."""
-    return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
-
-
-def quote_row(row: Row) -> str:
-    """The start of a row, for a message."""
-    text = " ".join(", ".join(filled(row)).split())
-    return f'"{text[:MAX_QUOTED_CHARACTERS]}{"…" if len(text) > MAX_QUOTED_CHARACTERS else ""}"'
+@dataclass(frozen=True)
+class Layout:
+    regularity: float = 0  # the share of rows that have the usual number of cells
+    separator: str = NO_SEPARATOR
+    width: int = 1
 
 
 def read_lines(file: TextIO) -> list[str]:
@@ -56,146 +58,130 @@ def read_lines(file: TextIO) -> list[str]:
     return lines
 
 
-def parse(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def readings(lines: list[str], separator: str) -> Iterator[Iterator[Row]]:
+    """The rows of some lines, under each way of quoting that they may follow."""
+    yield parse(lines, separator)
+    if any(ESCAPED_QUOTE in line for line in lines):
+        yield parse(map(double_quotes, lines), separator)
+    if separator == TAB:
+        yield map(split_at_tabs, lines)
 
 
-def regularity(lines: list[str], separator: str) -> float:
-    """The share of rows that a separator splits into the usual number of cells; 0 if it is no separator here."""
-    rows = [row for row in parse(lines, separator) if filled(row)]
+def layout_of(reading: Iterator[Row], separator: str) -> Layout:
+    """How evenly a separator splits the rows. It does not at all if it is no separator here."""
+    rows = list(filter(filled, reading))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     split = sum(widths.values())
     if not split or split < (len(rows) - MAX_TITLE_ROWS) / 2:
-        return 0
+        return Layout()
     if len(rows[0]) == 1:  # a title, or the header of one column whose values hold a comma now and then
         are_numbers = rows[0][0].isidentifier() and all(FIGURE.fullmatch(separator.join(row)) for row in rows[1:])
         if are_numbers or split < min(2, len(rows) - 1):
-            return 0
-    return max(widths.values()) / len(rows)
+            return Layout()
+    ((width, count),) = widths.most_common(1)
+    return Layout(count / len(rows), separator, width)
 
 
-def choose_separator(lines: list[str]) -> str | None:
-    """The separator that splits the rows most evenly, or None for a single column."""
-    scores = {separator: regularity(lines, separator) for separator in SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else None
+def choose_layout(lines: list[str], separators: str = SEPARATORS) -> Layout:
+    """That of the separator which splits the rows most evenly."""
+    layouts = [layout_of(rows, separator) for separator in separators for rows in readings(lines, separator)]
+    return max(layouts, key=lambda layout: layout.regularity)
 
 
-def figures(row: Row) -> list[bool]:
-    """For each cell, whether it is a number or a date."""
-    return [bool(FIGURE.fullmatch(cell.strip())) for cell in row]
+def count_hashed(lines: list[str]) -> int:
+    """How many of the first lines are blank or begin with a hash. If all do, they are no comments."""
+    return next((place for place, line in enumerate(lines) if line.strip() and not line.startswith("#")), 0)
 
 
-def is_title(row: Row, below: list[Row], usual: int, *, has_figures: bool) -> bool:
-    """Whether a row is a lone cell, or a row such as `Exported,2026-01-05`, above a header of the usual width."""
-    cells = len(filled(row))
-    if cells == 1 and extent(row) < max(usual, 2):
-        return any(len(filled(other)) > 1 for other in below)
-    if extent(row) >= usual and not cells == 1 < usual - 1:
-        return False
-    has_header_below = any(len(filled(other)) >= usual and not any(figures(other)) for other in below)
-    return has_header_below and (has_figures or any(figures(row)) or cells < usual - 1 or ":" in row[0])
+def is_hashed_row(line: str, below: list[Row], layout: Layout) -> bool:
+    """Whether a line that begins with a hash is the header or a row, as `#id,name` and `# x,y` over numbers are."""
+    row = next(parse([line], layout.separator), [])
+    if len(row) != layout.width or layout.width == 1 or len(filled(row)) == 1:
+        return layout.width == 1 and not REMARK.match(line)
+    if has_values(below[0]):
+        return True
+    is_prose = bool(REMARK.match(line)) and f"{layout.separator} " in line
+    return not any(map(has_values, below)) and not is_prose
 
 
-def count_titles(rows: list[Row]) -> int:
-    """How many rows stand above the header."""
-    usual = statistics.median_low(map(extent, rows[len(rows) // 2 :]))
-    has_figures = any(figures(rows[-1]))  # then a full row without any can only be the header
-    for place, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        below = rows[place + 1 : place + MAX_TITLE_ROWS]
-        if not is_title(row, below, usual, has_figures=has_figures):
-            return place
-    return 0
+def count_comments(lines: list[str], hashed: int, layout: Layout) -> int:
+    """How many of the first lines, which are `hashed`, are comments."""
+    below = list(filter(filled, parse(lines[hashed : hashed + SAMPLE_ROWS], layout.separator)))
+    while hashed and below and is_hashed_row(lines[hashed - 1], below, layout):
+        hashed -= 1
+        if REMARK.match(lines[hashed]):
+            break
+        below.insert(0, next(parse([lines[hashed]], layout.separator)))
+    return hashed
 
 
-def is_data(first: Row, second: Row) -> bool:
-    """Whether a first row is no header: it has figures just where the next row has them, and they are not years."""
-    shown = [cell.strip() for cell, is_figure in zip(first, figures(first)) if is_figure]
-    return figures(first) == figures(second) and not all(map(YEAR.fullmatch, shown))
-
-
-def is_units(row: Row, below: list[Row]) -> bool:
-    """Whether a row gives units, such as `kg`: it has no figures, and text only above figures or in brackets."""
-    over_figures = figures(below[0]) if below else []
-    cells = [(cell.strip(), is_over) for cell, is_over in zip(row, over_figures) if cell.strip()]
-    return (
-        any(over_figures)
-        and not any(figures(row))
-        and all(is_over or UNIT_CELL.fullmatch(cell) for cell, is_over in cells)
-        and len(row) > 1
-    )
-
-
-class Delimited:
+class Delimited(Grid):
     """One delimited file. Iterate once for its rows, each as wide as `header`; `notes` says what was left out."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, encoding: str = "") -> None:
         csv.field_size_limit(MAX_CELL_CHARACTERS)
         self.path = path
-        self.notes: list[str] = []
-        self.separator: str | None = None
-        self.rows = self.read_rows()
-        sample = list(itertools.islice(self.rows, SAMPLE_LINES))
-        if not sample:
+        self.layout = Layout()
+        self.comments: list[Row] = []
+        self.opens_with_comments = False
+        self.hashed_header: Row = []
+        super().__init__(itertools.chain.from_iterable(self.read_rows(encoding)), [])
+        if not self.header:
             raise ToolError(f"{path} is empty. Name a file that has a header and rows.")
-        titles = count_titles(sample)
-        if titles:
-            self.notes.append(f"Left out above the header: {', '.join(map(quote_row, sample[:titles]))}.")
-        self.first_row, *self.sample = sample[titles:]
-        names = [" ".join(cell.split()) for cell in self.first_row]
-        if self.sample and is_data(self.first_row, self.sample[0]):
-            self.notes.append("The first row looks like data, so the columns are numbered.")
-            self.sample.insert(0, self.first_row)
-            self.first_row = []
-            names = [""] * len(names)
-        elif self.sample and is_units(self.sample[0], self.sample[1:]):
-            units = self.sample.pop(0)
-            self.notes.append(f"Left out the units under the header: {quote_row(units)}.")
-        self.header = names + [""] * (max(map(extent, self.sample), default=0) - len(names))
-        if len(self.header) > len(names):
+        if len(self.header) > len(self.names):
             longest = quote_row(max(self.sample, key=extent))
             self.notes.append(f"Some rows have more cells than the header, perhaps for lack of quotes: {longest}.")
 
-    def read_rows(self) -> Iterator[Row]:
-        """Every row of the file that is not empty."""
-        with open_text(self.path) as file:
-            lines = itertools.chain.from_iterable(iter(lambda: read_lines(file), []))
+    def read_rows(self, encoding: str) -> Iterator[list[Row]]:
+        """The rows of the file, some at a time, less the empty ones and the comments."""
+        with open_text(self.path, encoding) as file:
+            chunks = iter(lambda: read_lines(file), [])
             try:
-                head = list(itertools.islice(lines, SAMPLE_LINES))
-                declared = re.fullmatch(r'"?sep=([^\w"\r\n])"?\s*', head[0], re.IGNORECASE) if head else None
-                if declared:
-                    self.separator = declared[1]
-                    del head[0]
-                else:
-                    self.separator = choose_separator(head)
-                yield from self.check_quotes(itertools.chain(head, lines))
+                head = self.read_head(chunks)
+                layout = self.layout
+                for rows in Splitter(self.path, itertools.chain([head], chunks), layout.separator, layout.width):
+                    yield self.without_comments([row for row in rows if row and (row[0].strip() or filled(row))])
             except csv.Error as error:
                 raise ToolError(f"{self.path} is not a readable table ({error}). Look for an unclosed quote.") from None
+        if self.comments:
+            self.notes.append(f"Left out as comments: {quote_rows(self.comments)}.")
 
-    def check_quotes(self, lines: Iterable[str]) -> Iterator[Row]:
-        """Parse lines, and fail if a quote never closes: the csv module would take the rest of the file for a cell."""
-        last: Row = []
-        for row in parse(itertools.chain(lines, ["\n", END]), self.separator or "\x1f"):
-            if last and (last[0].strip() or "".join(last).strip()):
-                yield last
-            last = row
-        if last != [END]:
-            raise ToolError(f"{self.path} has a quote that never closes, in the row {quote_row(last)}. Close it.")
+    def read_head(self, chunks: Iterator[list[str]]) -> list[str]:
+        """Learn the layout from the first lines, and give those that are the table's."""
+        head: list[str] = []
+        for chunk in chunks:
+            head += chunk
+            if len(head) > MAX_HEAD_LINES or sum(not line.startswith("#") for line in head) >= SAMPLE_ROWS:
+                break
+        declared = DECLARED_SEPARATOR.fullmatch(head[0]) if head else None
+        if declared:
+            del head[0]
+        hashed = count_hashed(head)
+        self.layout = choose_layout(head[hashed : hashed + SAMPLE_ROWS], declared[1] if declared else SEPARATORS)
+        if declared:
+            self.layout = Layout(1, declared[1], self.layout.width)
+        comments = count_comments(head, hashed, self.layout)
+        self.comments = [[line] for line in head[:comments] if line.strip()]
+        self.opens_with_comments = bool(self.comments)
+        self.hashed_header = next(parse(head[comments:hashed], self.layout.separator), [])
+        return head[comments:] or ["\n"]
 
-    def __iter__(self) -> Iterator[Row]:
-        width = len(self.header)
-        repeats = 0
-        for row in itertools.chain(self.sample, self.rows):
-            if row == self.first_row and width > 1:
-                repeats += 1
-            elif len(row) == width:
-                yield row
-            elif extent(row) <= width:
-                yield (row + [""] * width)[:width]
-            else:
-                raise ToolError(
-                    f"{self.path} has {width} columns, but the row {quote_row(row)} has {extent(row)} cells. "
-                    "Put quotes around values that hold the separator."
-                )
-        if repeats:
-            self.notes.append(f"Left out {repeats:,} repeats of the header.")
+    def is_comment(self, row: Row) -> bool:
+        """Whether a row is a remark. One as wide as the others is so only in a file that is known to have some."""
+        if not REMARK.match(row[0]) or row == self.hashed_header:
+            return False
+        if len(row) != self.layout.width or len(filled(row)) == 1 < len(row):
+            return row[0].strip() != "#" or len(filled(row)) == 1
+        return self.opens_with_comments and not has_values(row)
+
+    def without_comments(self, rows: list[Row]) -> list[Row]:
+        if "#" not in "".join(map(itemgetter(0), rows)):
+            return rows
+        self.comments += filter(self.is_comment, rows)
+        return list(itertools.filterfalse(self.is_comment, rows))
+
+    def too_wide(self, row: Row) -> Row:
+        raise ToolError(
+            f"{self.path} has {len(self.header)} columns, but the row {quote_row(row)} has {extent(row)} cells. "
+            "Put quotes around values that hold the separator."
+        )

@@ -23,6 +23,12 @@ def compares_as_number(use: Use) -> bool:
     return use.operator in EQUALITY and any(token.is_number for token in use.others)
 
 
+def meets_ascii(statement: Statement, nocase: int) -> bool:
+    """Whether COLLATE NOCASE compares with text in ASCII, for which SQLite's own is right and much the faster."""
+    sides = (statement.at(nocase - 2), statement.at(nocase + 2), statement.at(nocase + 3))
+    return statement.sql.isascii() and any(token.kind == "string" for token in sides)
+
+
 class Rewriting:
     """`sql` is what to run, and `header` undoes the changes in the name of a result's column."""
 
@@ -33,7 +39,7 @@ class Rewriting:
         for use, source in sources:
             self.adapt(use, source)
         for place, token in enumerate(statement.tokens):
-            if token.key == "nocase" and statement.key(place - 1) == "collate":
+            if token.key == "nocase" and statement.key(place - 1) == "collate" and not meets_ascii(statement, place):
                 self.change(token, "caseless")  # a file's own indexes rely on NOCASE as it is
 
     def strict(self, token: Token) -> str:

@@ -7,9 +7,10 @@ import sqlite3
 from dataclasses import astuple, dataclass, field
 
 from capabilities.common.errors import ToolError
+from capabilities.common.tables.column import Column
 from capabilities.common.tables.conversions import Conversion
-from capabilities.common.tables.names import MAIN, quote
-from capabilities.common.tables.table import MAX_COLUMNS, Column, Table
+from capabilities.common.tables.names import MAIN, quote, spell
+from capabilities.common.tables.table import MAX_COLUMNS, Table
 
 NOTES = "_waterline_notes"
 CONVERSIONS = "_waterline_conversions"
@@ -40,13 +41,27 @@ def insert_rows(connection: sqlite3.Connection, table: Table) -> None:
         connection.execute(insert, list(itertools.chain.from_iterable(group)))
 
 
-def insert_facts(connection: sqlite3.Connection, table: Table, name: str) -> None:
+def insert_notes(connection: sqlite3.Connection, table: Table, name: str) -> None:
     sheet = name.lower() if table.is_sheet else None
     connection.executemany(f"INSERT INTO {NOTES} VALUES (?, ?)", [(sheet, note) for note in table.notes])
+
+
+def insert_conversions(connection: sqlite3.Connection, table: Table, name: str) -> None:
     for column in table.columns:
         if column.conversion:
             values = (name.lower(), column.name.lower(), *astuple(column.conversion))
             connection.execute(f"INSERT INTO {CONVERSIONS} VALUES (?, ?, ?, ?, ?, ?)", values)
+
+
+def add_alias(connection: sqlite3.Connection, tables: list[Table]) -> None:
+    first, *others = tables
+    connection.execute(f"CREATE VIEW {MAIN} AS SELECT * FROM {quote(first.name)}")
+    if others:
+        note = f"{MAIN} is the sheet {spell(first.name)}. Other tables: {', '.join(spell(t.name) for t in others)}."
+        connection.execute(f"INSERT INTO {NOTES} VALUES (?, ?)", (MAIN, note))
+    if first.is_sheet:
+        insert_notes(connection, first, MAIN)
+    insert_conversions(connection, first, MAIN)
 
 
 def store_tables(connection: sqlite3.Connection, tables: list[Table]) -> None:
@@ -54,14 +69,14 @@ def store_tables(connection: sqlite3.Connection, tables: list[Table]) -> None:
     try:
         connection.execute(f"CREATE TABLE {NOTES} (sheet, note)")
         connection.execute(f"CREATE TABLE {CONVERSIONS} (of_table, of_column, kind, remark, is_surprising, collation)")
-        for table in tables:
+        for table in tables + [table.totals for table in tables if table.totals]:
             columns = ", ".join(map(definition, table.columns))
             connection.execute(f"CREATE TABLE {quote(table.name)} ({columns or 'value'})")
             insert_rows(connection, table)
-            insert_facts(connection, table, table.name)
+            insert_notes(connection, table, table.name)
+            insert_conversions(connection, table, table.name)
         if tables and all(table.name.lower() != MAIN for table in tables):
-            connection.execute(f"CREATE VIEW {MAIN} AS SELECT * FROM {quote(tables[0].name)}")
-            insert_facts(connection, tables[0], MAIN)
+            add_alias(connection, tables)
         connection.commit()
     except sqlite3.Error as error:
         raise ToolError(f"Cannot load the table: {error}. Check the space on the disk.") from None
