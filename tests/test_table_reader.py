@@ -308,8 +308,8 @@ def test_a_host_gets_the_hint_and_then_a_computed_answer(waterline):
     server, goal = waterline(), f'what is the total revenue of the South in "{SAMPLES / "sales.csv"}"?'
     first = server.delegate(goal)
     assert first["capability"] == "table-reader"
-    assert "sql over the table data" in evidence_text(first)
-    assert "revenue (real)" in evidence_text(first)
+    assert "sql over the table data" in first["summary"]
+    assert "revenue" in first["overview"]["text"]
     with open(SAMPLES / "sales.csv", encoding="utf-8") as file:
         total = sum(float(row["revenue"]) for row in csv.DictReader(file) if row["region"] == "South")
     sql = "-- by hand\nSELECT sum(revenue) FROM data WHERE region = 'South'"

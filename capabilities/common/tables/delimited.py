@@ -58,6 +58,12 @@ def read_lines(file: TextIO) -> list[str]:
     return lines
 
 
+def without_blanks(rows: list[Row]) -> list[Row]:
+    if all(rows) and all(map(str.strip, map(itemgetter(0), rows))):
+        return rows
+    return [row for row in rows if "".join(row).strip()]
+
+
 def readings(lines: list[str], separator: str) -> Iterator[Iterator[Row]]:
     """The rows of some lines, under each way of quoting that they may follow."""
     yield parse(lines, separator)
@@ -140,7 +146,7 @@ class Delimited(Grid):
                 head = self.read_head(chunks)
                 layout = self.layout
                 for rows in Splitter(self.path, itertools.chain([head], chunks), layout.separator, layout.width):
-                    yield self.without_comments([row for row in rows if row and (row[0].strip() or filled(row))])
+                    yield self.without_comments(without_blanks(rows))
             except csv.Error as error:
                 raise ToolError(f"{self.path} is not a readable table ({error}). Look for an unclosed quote.") from None
         if self.comments:

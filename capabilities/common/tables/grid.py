@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterator
 
 from capabilities.common.tables.names import excerpt
+from capabilities.common.tables.table import BATCH_ROWS
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 20
@@ -130,19 +131,25 @@ class Grid:
         self.sample = below
 
     def __iter__(self) -> Iterator[Row]:
+        return itertools.chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[Row]]:
         width = len(self.header)
         repeats = 0
-        for row in itertools.chain(self.sample, self.rows):
-            if row == self.first_row and width > 1:
-                repeats += 1
-            elif len(row) == width:
-                yield row
-            elif extent(row) <= width:
-                yield (row + [""] * width)[:width]
-            else:
-                yield self.too_wide(row)
+        rows = itertools.chain(self.sample, self.rows)
+        while batch := list(itertools.islice(rows, BATCH_ROWS)):
+            if width > 1 and self.first_row in batch:
+                repeats += batch.count(self.first_row)
+                batch = [row for row in batch if row != self.first_row]
+            yield batch if set(map(len, batch)) == {width} else list(map(self.fit, batch))
         if repeats:
             self.notes.append(f"Left out {repeats:,} repeats of the header.")
+
+    def fit(self, row: Row) -> Row:
+        width = len(self.header)
+        if len(row) > width and filled(row[width:]):
+            return self.too_wide(row)
+        return row[:width] + [""] * (width - len(row))
 
     def too_wide(self, row: Row) -> Row:
         """What stands for a row that has more cells than the header."""

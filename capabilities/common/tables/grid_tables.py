@@ -9,7 +9,7 @@ from capabilities.common.tables.delimited import Delimited
 from capabilities.common.tables.grid import Grid, Row, quote_row, quote_rows
 from capabilities.common.tables.names import MAIN, spell
 from capabilities.common.tables.settling import settle
-from capabilities.common.tables.table import BATCH_ROWS, Table
+from capabilities.common.tables.table import Table
 from capabilities.common.tables.totals import inspect
 
 
@@ -24,8 +24,7 @@ def load_grid(grid: Grid, name: str, totals_name: str, *, decimal_comma: bool | 
     table = Table(name)
     for header in grid.header:
         table.add_column(header)
-    rows = iter(grid)
-    while batch := list(itertools.islice(rows, BATCH_ROWS)):
+    for batch in filter(None, grid.batches()):
         add_rows(table, batch)
     table.notes += grid.notes
     drop_empty_columns(table)

@@ -94,10 +94,11 @@ def find_records(value: object, key: str, outside: dict[str, str]) -> Iterator[t
 def tabulate(name: str, records: Iterable[Any]) -> Table:
     """Records as a table, with a column for every field that any of them has."""
     table = Table(name)
-    objects = map(as_object, records)
+    remaining = iter(records)
     paths: dict[Keys, Column] = {}
-    while batch := list(itertools.islice(objects, BATCH_ROWS)):
-        cells = dict(flatten(batch, ()))
+    while batch := list(itertools.islice(remaining, BATCH_ROWS)):
+        objects = batch if set(map(type, batch)) == {dict} else list(map(as_object, batch))
+        cells = dict(flatten(objects, ()))
         for path in cells:
             if path not in paths:
                 paths[path] = table.add_column(".".join(path))
@@ -125,9 +126,13 @@ def flatten(objects: list[dict[str, Any]], path: Keys) -> Iterator[tuple[Keys, l
             values = [None if isinstance(value, dict) else value for value in values]
             if kinds <= {dict, type(None)}:
                 continue
-        if kinds != {str} or HALF_CHARACTER.search("".join(values)):
+        if kinds != {str} or has_half_character("".join(values)):
             values = list(map(repr if kinds <= {int, float} else cell_text, values))
         yield (*path, key), values
+
+
+def has_half_character(text: str) -> bool:
+    return not text.isascii() and bool(HALF_CHARACTER.search(text))
 
 
 def cell_text(value: object) -> str:

@@ -66,10 +66,16 @@ def count_values(row: Row) -> int:
     return sum(cell not in BLANKS for cell in row)
 
 
+def has_letters(batch: str, word: str) -> bool:
+    """Whether a word could be in a batch. To look for single letters takes next to no time."""
+    return all(letter in batch or letter.upper() in batch for letter in word)
+
+
 def labels_in(batch: str) -> Iterator[int]:
     """The places of the cells in one batch of a column that speak of a total."""
-    text = batch.lower()
-    stems = [stem for stem in (LATIN_STEMS if text.isascii() else LATIN_STEMS + OTHER_WORDS) if stem in text]
+    possible = [stem for stem in LATIN_STEMS + OTHER_WORDS if has_letters(batch, stem)]
+    text = batch.lower() if possible else ""
+    stems = [stem for stem in possible if stem in text]
     if not stems:
         return
     cells = text.split(JOINT)
