@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json, text_of
@@ -59,8 +60,7 @@ class Choice:
     doubt: Failure | None = None  # why the best is not to be run without a model's or the host's say
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """How one tool fits a brief."""
 
     profile: ToolProfile

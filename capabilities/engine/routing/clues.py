@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from capabilities.common.jsondata import text_of
 from capabilities.engine.brief import Brief
@@ -26,8 +26,7 @@ CLOCK_TIME = r"(?i)(?<![\w:.])(\d\d?)(?=:\d\d|\s?[ap]m)(?::(\d\d))?\s?([ap]m)?(?
 COINED_NAME = r"(?<![\w/.-])[a-z][a-z\d]*(?:-[a-z\d]+){2,}(?![\w/-]|\.\w)"  # whose words say nothing of what is wanted
 
 
-@dataclass(frozen=True)
-class Clues:
+class Clues(NamedTuple):
     brief: Brief
     mentions: list[Mention]  # the goal's
     places: list[Mention]  # those that exist, of the goal and of the arguments

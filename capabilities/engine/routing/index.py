@@ -7,6 +7,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from capabilities.common.tokens import clip
 from capabilities.engine.cards.model import Card, Tool
@@ -39,8 +40,7 @@ class Document:
     theme: Vector | None = None  # which an imported tool shares with its siblings, and which adds to its score
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """All that one card adds to an index."""
 
     card: Card

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Mapping
 
 from capabilities.engine.cards.model import Card, Tool
@@ -80,7 +79,7 @@ def reader_for(scores: dict[str, float], cards: Mapping[str, Card], clues: Clues
 
 def adjust(scores: dict[str, float], cards: Mapping[str, Card], clues: Clues, minimum: float) -> None:
     """Lift each card that takes the brief's file or URL, or that fits unaided and has a use for it."""
-    judged = heapq.nlargest(JUDGED_CARDS, scores, key=scores.__getitem__)
+    judged = best_first(scores)[:JUDGED_CARDS]
     concerned = list(cards) if clues.places else judged
     for name in concerned:
         card = cards[name]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
 from capabilities.engine.cards.model import Card
 from capabilities.engine.places import SAMPLES
@@ -40,8 +41,7 @@ class Mention:
         return extension_of(self.text)
 
 
-@dataclass(frozen=True)
-class Neighbours:
+class Neighbours(NamedTuple):
     """The words round one word of a goal, in lower case."""
 
     before: list[str]  # the nearest first, and padded with empty ones

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from capabilities.engine.routing import wording
 from capabilities.engine.routing.features import words_of
@@ -24,8 +23,7 @@ DESTINATIONS = ("to", "into")
 Kind = Literal["question", "look", "change", "unclear"]  # a look is an order to show something
 
 
-@dataclass(frozen=True)
-class Mood:
+class Mood(NamedTuple):
     kind: Kind = "unclear"
     verb: str = ""  # what it opens with, as a plain word, if that may tell one tool from another
 

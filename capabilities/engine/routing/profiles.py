@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from capabilities.engine.cards.model import Card, Tool
@@ -18,15 +18,13 @@ NAME_WEIGHT = 2  # of a word in a tool's name, beside 1 for one in its descripti
 DETAIL_WEIGHT = 0.4  # of one in the later sentences or the parameters of an imported tool
 
 
-@dataclass(frozen=True)
-class ToolProfile:
+class ToolProfile(NamedTuple):
     tool: Tool
     vocabulary: Vector  # a feature that its siblings share weighs less
     name: list[str]  # the words that tell its name from the others
 
 
-@dataclass(frozen=True)
-class CardProfile:
+class CardProfile(NamedTuple):
     tools: list[ToolProfile]
     topics: set[str]  # the content words of its examples
     has_orders: bool  # among its examples
