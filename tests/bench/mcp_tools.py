@@ -21,7 +21,8 @@ GOALS = json.loads(Path(__file__).with_name("mcp_goals.json").read_text())
 
 def judge(reply, right):
     """Whether a reply in text form is a hit, and whether a right tool comes first in it."""
-    ran = reply.partition("\n")[0].split()[3:]
+    head = reply.partition("\n")[0].split()  # the status, perhaps a code, the handle, the card, and the tools that ran
+    ran = head[4:] if head[0] in ("error", "partial") else head[3:]
     lines = sorted(reply.splitlines(), key=lambda line: line.startswith("Note:"))  # a runner-up is named in a note
     shown = [name for line in lines for name in re.findall(r"(?:^ *|[:;] )([\w-]+)\(", line)]
     tools = ran + shown

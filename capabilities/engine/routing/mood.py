@@ -16,7 +16,7 @@ POLITENESS = (
 )
 MAX_CLAUSES = 2  # an order that comes later is part of a story
 ANSWER_REACH = 3  # words after the verb, as in "make me a list"
-PARTICLES = ("up", "with", "to", "off", "over")  # as in "set up" and "commit with the message"
+AFTER_A_VERB = ("up", "with", "to", "off", "over", "changes", "files")  # as in "set up" and "commit changes"
 DESTINATIONS = ("to", "into")
 
 
@@ -44,7 +44,7 @@ def order_kind(verb: str, rest: list[str]) -> Kind:
     if verb in wording.READING_VERBS:
         return "look"
     if verb in wording.CHANGING_NOUNS:
-        has_object = following in wording.DETERMINERS or following.startswith("xpath") or following in PARTICLES
+        has_object = following in wording.DETERMINERS or following.startswith("xpath") or following in AFTER_A_VERB
         return "change" if has_object else "unclear"
     if verb not in wording.CHANGING_VERBS:
         return "unclear"
