@@ -179,7 +179,7 @@ def test_a_birthday_has_no_year_that_nobody_gave(line, date):
     assert contacts[0].details == [("birthday", date)]
 
 
-@pytest.mark.parametrize("text", [card("FN:Оля Мирова", "TEL:555")])
+@pytest.mark.parametrize("text", [card("FN:Оля Мирова", "TEL:555"), "Name,Phone\nОля Мирова,555\n"])
 def test_an_address_book_says_when_it_is_not_utf8_and_takes_an_encoding(tmp_path, text):
     (tmp_path / "book").write_bytes(text.encode("cp1251"))
     assert ["Windows-1252" in note for note in read_contacts(str(tmp_path / "book"))[1]] == [True]

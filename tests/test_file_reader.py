@@ -84,8 +84,8 @@ def test_evidence_has_the_line_numbers_of_the_file(waterline, encoding, end):
 
 
 def test_the_sample_log_gives_the_cause_of_its_failure(waterline):
-    reply = waterline().delegate(f'why did the deploy fail in "{SAMPLES / "deploy.log"}"?')
-    assert "cannot create unique index customers_email_key" in evidence_text(reply)
+    reply = waterline().text("delegate", goal=f'why did the deploy fail in "{SAMPLES / "deploy.log"}"?')
+    assert "cannot create unique index customers_email_key" in reply
 
 
 @pytest.mark.parametrize(

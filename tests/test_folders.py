@@ -16,6 +16,7 @@ from documents.layout import layout_text, lead
 from documents.queries import parse_query
 from documents.search import print_search
 from file_trees import write_files
+from harness import evidence_text
 from zip_samples import make_docx
 
 TILL = {
@@ -219,3 +220,31 @@ def test_two_folders_differ_by_their_files(root):
         "-80",
         "+81",
     ]
+
+
+def test_the_note_names_the_files_with_the_most_hits(find, root):
+    write_files(root, {"till/b.py": "# TODO\n" * 20})
+    assert "Most: till/b.py 20, till/src/cart.py 2, till/src/web/app.ts 1." in find("todo")[0]
+
+
+def test_a_goal_alone_reaches_the_right_tool(waterline, root):
+    write_files(root, {"logs/api.log": "INFO ok\n", "logs/db.log": "ERROR disk full\n"})
+    server = waterline()
+    expected = {
+        "what is the till/ repo and how is it laid out?": ("list_folder", "A cash register"),
+        "find the errors in logs/": ("search_files", '{"file":"logs/db.log","line":1,"text":"ERROR disk full"}'),
+        "how many TODOs in till/src/": ("search_files", "TODOs: 3, in 2 of 2 files"),
+        "find the error in logs/api.log and logs/db.log": ("read_file", "# File: logs/db.log\nERROR disk full"),
+        "what differs between logs/api.log and logs/db.log": ("compare_files", "-INFO ok\n+ERROR disk full"),
+        "search logs/db.log for errors and list the differences": ("read_file", "ERROR disk full"),
+    }
+    for goal, (tool, answer) in expected.items():
+        reply = server.delegate(goal)
+        assert reply["calls"][0].startswith(tool), goal
+        assert answer in evidence_text(reply)
+
+
+def test_one_call_counts_the_hits_by_file(waterline, root):
+    sql = "SELECT file, count(*) FROM data GROUP BY 1 ORDER BY 2 DESC"
+    reply = waterline().delegate("count them in till/", tool="search_files", query="/(?i)todo\\b/", sql=sql)
+    assert reply["rows"] == [["till/src/cart.py", 2], ["till/src/web/app.ts", 1]]

@@ -7,7 +7,7 @@ import re
 
 from capabilities.common.errors import ToolError
 from capabilities.common.tables.delimited import Delimited, Row
-from capabilities.common.textio import Decoder, fold, open_text, read_bytes
+from capabilities.common.textio import Decoder, encoding_note, fold, open_text, read_bytes
 from contacts.vcard import Contact, read_vcards
 
 FULL_NAME = re.compile(r"((full|display|contact|customer) ?)?name|contact|nom complet|nombre completo")
@@ -30,9 +30,9 @@ def read_contacts(path: str, encoding: str = "") -> tuple[list[Contact], list[st
         return read_vcards(read_bytes(path), Decoder(os.path.basename(path), encoding))
     if path.lower().endswith((".vcf", ".vcard")) or re.match(r"\s*(BEGIN:|[<{\[])", start):
         raise ToolError(f"{path} holds no vCard and is no CSV. Export the contacts as one of those.")
-    table = Delimited(path)
+    table = Delimited(path, encoding)
     layout = Layout(table.header)
-    return [layout.to_contact(row) for row in table], table.notes
+    return [layout.to_contact(row) for row in table], list(filter(None, [encoding_note(path, encoding), *table.notes]))
 
 
 class Layout:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -29,6 +30,8 @@ from documents.sources import (
 )
 
 MAX_HITS = 200_000  # they are held until the note above them is known
+FEW_HITS = 10  # which can be counted by eye
+LEADERS = 3  # files with the most hits, named in the note
 LINE_CHARACTERS = 400  # of a longer line, the part round the match
 MAX_BLOCK = 4 << 20  # characters of one line that are searched at once
 OVERLAP = 2000  # so that a match is found across the cut in such a line
@@ -69,7 +72,7 @@ class Search:
     lacking: int = sys.maxsize  # how many of the words they lack
     weaker: int = 0  # lines that have fewer
     searched: int = 0
-    files_hit: set[str] = field(default_factory=set)
+    files_hit: Counter[str] = field(default_factory=Counter)
     is_cut: bool = False
     remarks: list[str] = field(default_factory=list)
     in_windows: list[str] = field(default_factory=list)
@@ -77,7 +80,7 @@ class Search:
     def add(self, name: str, number: int, text: str, lacking: int) -> None:
         if lacking < self.lacking:
             self.weaker += len(self.records)
-            self.records, self.files_hit, self.lacking, self.is_cut = [], set(), lacking, False
+            self.records, self.files_hit, self.lacking, self.is_cut = [], Counter(), lacking, False
         if lacking > self.lacking:
             self.weaker += 1
         elif len(self.records) == MAX_HITS:
@@ -85,7 +88,7 @@ class Search:
         else:
             record = {"file": name, "line": number, "text": text}
             self.records.append(json.dumps(record, ensure_ascii=False, separators=(",", ":")))
-            self.files_hit.add(name)
+            self.files_hit[name] += 1
 
     @property
     def is_full(self) -> bool:
@@ -137,6 +140,8 @@ class Search:
     def note(self) -> str:
         """One line, so that the records are all the rest."""
         found = f"{len(self.records):,}, in {len(self.files_hit):,} of {self.searched:,} files."
+        if len(self.files_hit) > 1 and len(self.records) > FEW_HITS:
+            found += f" Most: {', '.join(f'{name} {count:,}' for name, count in self.files_hit.most_common(LEADERS))}."
         summary = f"lines with {self.query}: {found}"
         if self.lacking:
             summary = f"no line has {self.query}. Lines with {len(self.query.needles) - self.lacking} of those: {found}"
