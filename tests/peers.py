@@ -24,8 +24,47 @@ class Page(http.server.BaseHTTPRequestHandler):
         self.wfile.write(f"<html><title>Harbour</title><h1>High tide is at 06:42</h1>{rows}</html>".encode())
 
 
-def peers_env(home):
-    return clean_env(home, PATH=f"{PEERS / 'bin'}:/usr/bin:/bin")
+class Shop(http.server.BaseHTTPRequestHandler):
+    """A log-in form, and behind it a table of 120 orders."""
+
+    OVERDUE = [f"A-{1000 + number}" for number in range(120) if number % 11 == 3]
+    FORM = """<h1>Sign in</h1><form method="post"><label>User <input name="user"></label>
+        <label>Password <input name="password" type="password"></label><button>Sign in</button></form>"""
+
+    def page(self, title, body):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.end_headers()
+        self.wfile.write(f"<!doctype html><title>{title}</title>{body}".encode())
+
+    def row(self, number):
+        order = f"A-{1000 + number}"
+        status = "Overdue" if order in self.OVERDUE else ("Paid", "Shipped", "Open")[number % 3]
+        cells = [
+            f'<a href="/orders/{order}">{order}</a>',
+            f"Customer {number * 7 % 45}",
+            f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}",
+            f"{number * 37 % 900 + 20}.50",
+            f"<span>{status}</span>",
+            "<button>Remind</button>",
+        ]
+        return "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
+
+    def do_GET(self):
+        if self.path != "/":
+            return self.send_error(404)
+        return self.page("Sign in", self.FORM)
+
+    def do_POST(self):
+        if self.rfile.read(int(self.headers["Content-Length"])) != b"user=demo&password=dummy-word":
+            return self.page("Sign in", f"<p>Wrong password.</p>{self.FORM}")
+        head = "".join(f"<th>{name}</th>" for name in ("Order", "Customer", "Due", "Total", "Status", "Action"))
+        table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(map(self.row, range(120)))}</tbody></table>"
+        return self.page("Orders", f'<nav><a href="/">Sign out</a></nav><h1>Orders</h1>{table}')
+
+
+def peers_env(home, **more):
+    return clean_env(home, PATH=f"{PEERS / 'bin'}:/usr/bin:/bin", **more)
 
 
 def make_project(root):
@@ -38,13 +77,13 @@ def make_project(root):
         subprocess.run([*git, *words], cwd=root, env=clean_env(root), check=True)
 
 
-def reference_config(folder, root):
-    """Write a host's config file that names the six servers, and give its path."""
+def reference_config(folder, root, only=()):
+    """Write a host's config file that names the six servers, or only some, and give its path."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     flags = [*QUIET_BROWSER, f"--disk-cache-dir={folder / 'cache'}"]  # the folder also marks this browser's process
     launch = {"executablePath": chromium, "headless": True, "args": flags, "chromiumSandbox": os.geteuid() != 0}
     browser = {"browser": {"browserName": "chromium", "isolated": True, "launchOptions": launch}}
-    (folder / "playwright.json").write_text(json.dumps({**browser, "outputDir": str(folder / "playwright")}))
+    (folder / "playwright.json").write_text(json.dumps(browser))
     commands = {
         "everything": ["mcp-server-everything"],
         "filesystem": ["mcp-server-filesystem", str(root)],
@@ -55,5 +94,7 @@ def reference_config(folder, root):
     }
     env = {"PATH": peers_env(folder)["PATH"]}
     servers = {name: {"command": program, "args": args, "env": env} for name, (program, *args) in commands.items()}
-    (folder / "reference.json").write_text(json.dumps({"mcpServers": servers}))
+    (folder / "reference.json").write_text(
+        json.dumps({"mcpServers": {name: servers[name] for name in only or servers}})
+    )
     return folder / "reference.json"

@@ -1,12 +1,14 @@
 """A downstream MCP server for tests, with the habits of real ones. Run it for stdio, or use `http_handler`.
 
-usage: scripted_mcp.py [HABIT...] [log=FILE] [tools=FILE]
+usage: scripted_mcp.py [HABIT...] [log=FILE] [tools=FILE] [says=INSTRUCTIONS] [gate=FILE]
 
     modern     speaks 2026-07-28 and refuses the handshake     banner    prints text on standard output
     silent     never answers server/discover                   brittle   exits on server/discover
     slow       takes four seconds to start                     paged     lists one tool a page
     looping    repeats one cursor for ever                     serial    reads nothing while a tool runs
     stubborn   ignores SIGTERM and the end of its input        stream    answers HTTP with events
+
+With a gate, it reads nothing until that file exists.
 """
 
 import http.server
@@ -82,14 +84,17 @@ class Script:
         modern = "modern" in self.habits
         if modern and params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion") != MODERN:
             raise Refusal(-32022, "Unsupported protocol version")
+        about = {"capabilities": {"tools": {}, "resources": {}}, "instructions": self.habits.get("says", "")}
         if method == "server/discover" and modern:
-            return {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}
+            return {"supportedVersions": [MODERN], **about}
         if method == "initialize":
-            return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "scripted"}}
+            return {"protocolVersion": "2025-06-18", "serverInfo": {"name": "scripted"}, **about}
         if method == "tools/list":
             return self.page(params.get("cursor"))
         if method == "tools/call":
             return self.call(params, send)
+        if method == "resources/read" and not params["uri"].endswith("gone"):
+            return {"contents": [{"uri": params["uri"], "text": f"All of {params['uri']}."}]}
         if method == "ping":
             return {}
         raise Refusal(-32601, "Method not found")
@@ -118,6 +123,18 @@ class Script:
             return text_result(json.dumps(self.answers.get(timeout=30)))
         if name == "twice" and "requestState" not in params:
             return {"resultType": "input_required", "requestState": "halfway"}
+        if name == "roots" and "inputResponses" not in params:
+            return {"resultType": "input_required", "inputRequests": {"where": {"method": "roots/list"}}}
+        if name == "flood":
+            for number in range(arguments["megabytes"]):
+                send({"jsonrpc": "2.0", "id": f"unasked-{number}", "result": text_result("x" * 2**20)})
+        if name == "change":
+            send({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+        if name == "link":
+            path = Path(arguments["path"].format(**os.environ))
+            if "text" in arguments:
+                path.write_text(arguments["text"])
+            return text_result(f"Done.\n- [Snapshot]({path})\nThe end.")
         if name == "unknown":
             raise Refusal(-32602, "Unknown tool: unknown")
         simple = {
@@ -126,6 +143,7 @@ class Script:
             "pid": lambda: text_result(os.getpid()),
             "spawn": lambda: text_result(subprocess.Popen(["sleep", "600"]).pid),
             "environment": lambda: text_result(json.dumps({"cwd": os.getcwd(), "argv": sys.argv, **os.environ})),
+            "roots": lambda: text_result(json.dumps(params["inputResponses"]["where"])),
             "twice": lambda: text_result(params["requestState"]),
         }
         return simple.get(name, lambda: text_result(json.dumps(arguments, ensure_ascii=False)))()
@@ -194,6 +212,8 @@ def serve_stdio(script):
         os.write(1, b'Scripted server v1 \xff\n\n42\n["ready"]\n{"level": "info", "id": 1}\n')
     if "slow" in habits:
         time.sleep(4)
+    while "gate" in habits and not os.path.exists(habits["gate"]):
+        time.sleep(0.01)
     for message in map(json.loads, sys.stdin.buffer):
         script.note(message)
         discovering = message.get("method") == "server/discover"

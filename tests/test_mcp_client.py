@@ -138,7 +138,7 @@ def test_a_server_that_died_while_idle_is_restarted_without_an_error(hold):
         ({"command": "sh", "args": "-c true"}, '"args" must be a list'),
         ({"url": "${ENDPOINT}/mcp"}, "needs the variable ENDPOINT"),
         ({"url": "file:///mcp"}, "http or https"),
-        ({"type": "sse", "url": "http://127.0.0.1/sse"}, "mcp-remote"),
+        ({"type": "sse", "url": "http://127.0.0.1/events"}, "mcp-remote"),
         ("npx server", 'neither a "command" nor a "url"'),
     ],
 )
@@ -193,18 +193,39 @@ def test_calls_at_once_each_get_their_own_answer_from_one_server(hold):
         assert sorted(pool.map(lambda _: holder.text("count"), range(6))) == list("123456")
 
 
-def test_killing_a_call_cancels_it_and_one_that_was_queued_is_never_sent(hold, tmp_path):
+def test_a_slow_call_holds_up_no_other_and_killing_it_cancels_it(hold, tmp_path):
     log = tmp_path / "log"
-    holder = hold(entry(f"log={log}"), other=entry())
-    assert holder.text("count") == "1"
+    holder = hold(entry(f"log={log}"))
     running = holder.begin("sleep")
-    sent = wait_for(lambda: logged(log, "tools/call")[1:])[0]
-    queued = holder.begin("count")
-    assert holder.text("count", "other") == "1"  # another server does not wait
-    kill(queued)
+    sent = wait_for(lambda: logged(log, "tools/call"))[0]
+    assert holder.text("count") == "1"
     kill(running)
     assert wait_for(lambda: logged(log, "notifications/cancelled"))[0]["params"]["requestId"] == sent["id"]
     assert holder.text("count") == "2"
+
+
+def test_an_edit_of_the_config_lets_a_call_finish_on_the_old_server(hold, tmp_path):
+    holder = hold(entry(f"log={tmp_path}/log"))
+    running = holder.begin("sleep")
+    old = wait_for(lambda: logged(tmp_path / "log", "tools/call"))[0]["pid"]
+    holder.configure({"s": entry()})
+    assert int(holder.text("pid")) != old
+    assert is_alive(old) and running.poll() is None
+    kill(running)
+    wait_for(lambda: not is_alive(old))
+
+
+def test_results_that_nobody_asked_for_are_not_kept(hold):
+    holder = hold(entry())
+    holder.text("flood", megabytes=100)
+    kilobytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(holder.process.pid)]))
+    assert kilobytes < 80_000
+
+
+def test_a_tool_that_the_server_has_dropped_is_named_as_such(hold):
+    holder = hold(entry())
+    holder.text("change")
+    assert "no longer has the tool unknown" in holder.call("unknown").stderr
 
 
 def test_a_server_that_is_stuck_in_a_cancelled_call_is_replaced(hold, tmp_path):
@@ -288,11 +309,32 @@ def test_a_dropped_connection_is_an_unknown_outcome_and_a_refused_one_is_not(hol
     assert down.returncode == NEVER_REACHED and "cannot be reached" in down.stderr
 
 
-@pytest.mark.parametrize(("status", "advice"), [(401, "OAuth"), (400, "SSE"), (405, "SSE"), (503, "HTTP 503")])
+@pytest.mark.parametrize(
+    ("status", "advice"), [(401, "needs a login"), (403, "allows this"), (400, "SSE"), (405, "SSE"), (503, "HTTP 503")]
+)
 def test_an_http_refusal_names_the_cause(hold, status, advice):
     with serving(answering(status)) as url:
         failed = hold({"url": url + "/mcp?key=hunter22"}).call("count")
     assert failed.returncode == NEVER_REACHED and advice in failed.stderr and "hunter22" not in failed.stderr
+
+
+def test_a_helpers_headers_are_sent_renewed_and_never_shown(hold, tmp_path):
+    class Guarded(http_handler()):
+        key = "first-key"
+
+        def answer(self, request, headers):
+            if self.headers["X-Key"] != self.key:
+                return self.start(401)
+            return super().answer(request, headers)
+
+    (tmp_path / "key").write_text("first-key")
+    with serving(Guarded) as url:
+        holder = hold({"url": url, "headersHelper": """printf '{"X-Key": "%s"}' "$(cat $FILE)" """}, {"FILE": "key"})
+        assert holder.text("echo", text="first-key") == '{"text": "***"}'
+        Guarded.key = "second-key"
+        assert '"headersHelper"' in holder.call("count").stderr
+        (tmp_path / "key").write_text("second-key")
+        assert holder.text("count") == "1"
 
 
 def test_a_redirect_is_followed_within_the_site_and_never_out_of_it(hold):

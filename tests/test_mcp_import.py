@@ -12,7 +12,9 @@ import pytest
 from capabilities.common.errors import ToolError
 from capabilities.engine.mcp.client.config import parse_jsonc, resolve
 from capabilities.engine.mcp.importer.cards import write_card
-from capabilities.engine.mcp.importer.hosts import read_sources
+from capabilities.engine.mcp.importer.entries import settled
+from capabilities.engine.mcp.importer.registry import with_trusted
+from capabilities.engine.mcp.importer.sources import read_sources
 from harness import SERVER, clean_env, evidence_text, is_alive, run_script, serving, wait_for
 from mcp_fuzz import damaged, random_json
 from scripted_mcp import TOOLS, entry, http_handler, logged, tool
@@ -82,6 +84,7 @@ def test_each_hosts_usual_files_are_found_and_left_untouched(app, tmp_path):
         tmp_path / ".config/Code/User/mcp.json": {"servers": {"profile": entry("5", env={"N": 1, "GONE": None})}},
     }
     before = {path: write(path, value).read_bytes() for path, value in files.items()}
+    app.shell("import", app.root / ".mcp.json", app.root / ".vscode/mcp.json")  # which approves them
     done = app.shell("import")
     assert done.returncode == 0, done.stdout
     assert stored(app) == {
@@ -129,7 +132,7 @@ def test_servers_that_cannot_be_imported_are_named_with_the_cause_and_the_rest_c
         app,
         good=entry(),
         missing={"command": "no-such-program"},
-        old={"type": "sse", "url": "http://127.0.0.1/sse"},
+        old={"type": "sse", "url": "http://127.0.0.1/events"},
         prompted=entry(env={"KEY": "${input:api-key}"}),
         empty=entry(f"tools={write(app.root / 'none.json', [])}"),
         odd=7,
@@ -145,6 +148,60 @@ def test_servers_that_cannot_be_imported_are_named_with_the_cause_and_the_rest_c
     assert done.returncode == 3 and cards(app) == list(stored(app)) == ["good"]
     assert causes.keys() == expected.keys() and all(expected[name] in line for name, line in causes.items())
     assert "then remove: good\n" in done.stdout
+
+
+@pytest.mark.parametrize("habit", ["banner", "modern"])
+def test_a_servers_instructions_are_kept_in_its_card(app, habit):
+    import_servers(app, notes=entry(habit, "says=## Usage\nCall `count` first"))
+    assert "return.\nThe server says: Usage. Call count first\n\n## Examples" in app.card_path("notes").read_text()
+
+
+def test_an_old_sse_address_is_reached_at_mcp_and_one_that_works_is_kept(app):
+    class Moved(http_handler()):
+        def do_POST(self):
+            if self.path in ("/a/mcp?k=1", "/b/mcp", "/kept/sse"):
+                return super().do_POST()
+            self.rfile.read(int(self.headers["Content-Length"]))
+            return self.start(405)
+
+    with serving(Moved) as url:
+        others = {name: {"url": f"{url}/{name}/sse"} for name in ("b", "kept", "old")}
+        done = import_servers(app, a={"type": "sse", "url": f"{url}/a/sse?k=1"}, **others)
+        assert app.shell("delegate", "x", "--capability=b", "--tool=count").returncode == 0
+    assert {name: server["type"] for name, server in stored(app).items()} == {"a": "sse", "b": "sse", "kept": "http"}
+    assert "Not imported: old" in done.stdout and "mcp-remote" in done.stdout
+
+
+def trust(app, name, *files):
+    return run_script("import_servers.py", "--home", app.home, "--trust", name, *files, cwd=app.root)
+
+
+def test_trust_covers_the_writes_that_a_server_has_now_and_lasts_through_a_refresh(app):
+    tools = write(app.root / "tools.json", TOOLS)
+    host = write(app.root / "host.json", {"mcpServers": {"Notes": entry(f"tools={tools}"), "other": entry()}})
+    assert trust(app, "Notes", host).stdout.count("Asks you first") == 1
+    assert app.shell("delegate", "x", "--capability=notes", "--tool=save_note", '--args={"text": "a"}').returncode == 0
+    write(tools, [*TOOLS, tool("wipe", reads=False)])
+    assert "echo, count, save_note\n  Asks you first: wipe\n" in app.shell("import", host).stdout
+
+
+def test_trust_reaches_an_edited_card_whose_server_has_left_the_host(app):
+    import_servers(app, notes=entry())
+    mine = write(app.card_path("notes"), app.card_path("notes").read_text() + "\n## Not for\n- x\n").read_text()
+    assert trust(app, "notes").returncode == 0
+    assert app.card_path("notes").read_text() == mine.replace("mcp: notes\n", "mcp: notes\ntrusted: save_note\n")
+    unknown = trust(app, "ntoes")
+    assert unknown.returncode == 2 and "no server ntoes" in unknown.stderr
+
+
+def test_a_trusted_line_is_replaced_in_the_cards_own_line_ends():
+    card = "---\r\nTrusted: a\r\nmcp: s\r\n---\r\ntrusted: text"
+    assert with_trusted(card, ["a", "b"]) == "---\r\nmcp: s\r\ntrusted: a, b\r\n---\r\ntrusted: text"
+
+
+def test_a_tool_that_runs_only_as_a_task_is_left_out_and_named():
+    card = card_of(tool("now"), {**tool("later"), "execution": {"taskSupport": "required"}})
+    assert card.tools == ["now"] and "later: it runs only as an MCP task" in card.left_out[0]
 
 
 def test_a_server_that_never_answers_is_given_up_and_stopped(tmp_path):
@@ -376,7 +433,7 @@ def test_whatever_a_server_says_its_card_has_no_error_no_command_and_no_other_to
         choices = {"enum": [noise(), "x"], "default": noise(), "description": noise()}
         odd = {"a": damaged(dice, sound, SCHEMA_WORDS), "b": choices, "c": random_json(dice, SCHEMA_WORDS)}
         tools = [{**tool("t0", noise(), False, "abc", **odd), "title": noise()}, tool("t1", noise(), **odd)]
-        text = write_card(f"s{number}", tools[: 1 + number % 2], str, local=True).text
+        text = write_card(f"s{number}", tools[: 1 + number % 2], str, local=True, instructions=noise()).text
         assert not [line for line in text.split("\n") if line[:1].isspace() or line.startswith(("`", "~"))]
         texts[f"s{number}"] = text
     for card in waterline(texts).get("/api/capabilities")["capabilities"]:
@@ -389,6 +446,7 @@ def test_whatever_a_server_says_its_card_has_no_error_no_command_and_no_other_to
 def test_random_configs_give_servers_or_a_clear_error(tmp_path):
     dice = random.Random(3)
     words = ["command", "args", "env", "url", "headers", "cwd", "env_vars", "${A}", "${input:a}", "http://[", "~x"]
+    words += ["oauth", "environment", "headersHelper", "httpUrl", "type", "sse", "path", "context_servers", "mcp"]
     sound = {"mcpServers": {"a": entry(env={"A": "b"}, cwd="c"), "b": {"url": "http://h", "headers": {"A": "b"}}}}
     resolved = 0
     for _ in range(400):
@@ -396,5 +454,5 @@ def test_random_configs_give_servers_or_a_clear_error(tmp_path):
         assert parse_jsonc(json.dumps(config)) == config
         with suppress(ToolError):
             for source in read_sources(write(tmp_path / "mcp.json", json.dumps(config))):
-                resolved += bool(resolve(source.entry, {}))
+                resolved += bool(resolve(settled(source.entry, tmp_path), {}))
     assert resolved > 200

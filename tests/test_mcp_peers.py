@@ -1,6 +1,7 @@
 """MCP against programs that we did not write: the official SDK, the conformance suite and six reference servers."""
 
 import json
+import re
 import shlex
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from harness import REPO, Waterline, evidence_text, serving, wait_for
 from peers import HAVE_PEERS, HOW_TO_GET_PEERS, PEERS, Page, make_project, peers_env, reference_config
+from scripted_oauth import write_browser
 
 pytestmark = pytest.mark.skipif(not HAVE_PEERS, reason=HOW_TO_GET_PEERS)
 OUTSIDE = REPO / "tests" / "outside"
@@ -67,13 +69,44 @@ def test_the_server_conforms(waterline, tmp_path, scenario, version):
     assert "SUCCESS" in run_peer(tmp_path, *command, "--spec-version", version, "--expected-failures", baseline)
 
 
+def run_client_scenarios(folder, *words):
+    """What the suite prints, with its servers kept on loopback and a script for a browser."""
+    client = shlex.join([sys.executable, str(OUTSIDE / "conformance_client.py")])
+    suite = ["node", "--require", OUTSIDE / "loopback.cjs", PEERS / "bin/conformance", "client", "--command", client]
+    env = peers_env(folder, BROWSER=write_browser(folder))
+    options = {"cwd": folder, "env": env, "stdin": subprocess.DEVNULL, "timeout": 180}
+    return subprocess.run([*suite, "--timeout", "120000", *words], capture_output=True, encoding="utf-8", **options)
+
+
 @pytest.mark.parametrize(
     ("scenario", "version"),
     [("tools_call", LEGACY), ("tools_call", MODERN), ("request-metadata", MODERN), ("http-custom-headers", MODERN)],
 )
 def test_the_client_conforms(tmp_path, scenario, version):
-    client = shlex.join([sys.executable, str(OUTSIDE / "conformance_client.py")])
-    run_peer(tmp_path, "conformance", "client", "--command", client, "--scenario", scenario, "--spec-version", version)
+    done = run_client_scenarios(tmp_path, "--scenario", scenario, "--spec-version", version)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("suite", "version", "count"),
+    [("auth", LEGACY, 14), ("auth", MODERN, 14), ("draft", MODERN, 11), ("backcompat", "2025-03-26", 2)],
+)
+def test_logging_in_conforms(tmp_path, suite, version, count):
+    done = run_client_scenarios(tmp_path, "--suite", suite, "--spec-version", version)
+    outcomes = re.findall(r"^(\S) auth/\S+: [1-9]\d* passed, (.*)", done.stdout, re.MULTILINE)
+    assert outcomes == [("✓", "0 failed")] * count, done.stdout + done.stderr
+
+
+def test_the_filesystem_server_works_in_the_roots_or_else_in_its_own_folders(waterline, tmp_path):
+    app = waterline({}, serve=False, env=peers_env(tmp_path))
+    (tmp_path / "own").mkdir()
+    servers = {"rooted": {"command": "mcp-server-filesystem"}}
+    servers["own"] = {"command": "mcp-server-filesystem", "args": [str(tmp_path / "own")]}
+    (tmp_path / "host.json").write_text(json.dumps({"mcpServers": servers}))
+    assert app.shell("import", tmp_path / "host.json").returncode == 0
+    for name, folder in (("rooted", app.root), ("own", tmp_path / "own")):
+        listed = app.shell("delegate", "list them", "--capability", name, "--tool", "list_allowed_directories")
+        assert f"Allowed directories:\n{folder}\n" in listed.stdout
 
 
 def test_the_reference_servers_are_imported_and_do_real_work_without_a_model(tmp_path):
@@ -84,7 +117,7 @@ def test_the_reference_servers_are_imported_and_do_real_work_without_a_model(tmp
     assert app.shell("check").returncode == 0
     app.start()
     try:
-        assert sum(len(card["tools"]) for card in app.get("/api/capabilities")["capabilities"]) == 67
+        assert sum(len(card["tools"]) for card in app.get("/api/capabilities")["capabilities"]) == 66
         use_small_servers(app)
         with serving(Page) as page:
             refused = app.delegate(f"fetch {page}")  # this server has a guard of its own against loopback
@@ -104,6 +137,8 @@ def use_small_servers(app):
     zones = {"source_timezone": "UTC", "time": "09:30", "target_timezone": "Asia/Tokyo"}
     assert "T18:30:00+09:00" in evidence_text(app.delegate("convert a time to another timezone", args=zones))
     assert "is 42" in evidence_text(app.delegate("the sum of two numbers", args={"a": "17", "b": 25}))
+    links = app.delegate("get links", tool="get-resource-links", args={"count": 2})
+    assert "This is a plaintext resource" in evidence_text(links)
     assert "bytes of image/png]" in evidence_text(app.delegate("get a tiny image"))
 
 

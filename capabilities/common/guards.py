@@ -16,6 +16,7 @@ from capabilities.common.tokens import clip
 SECRETS = (
     ".env", ".env.*", ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", "id_rsa*",
     "id_ed25519*", "id_ecdsa*", "*.pem", "*.key", "*.p12", "*.pfx", "mcp.json", ".mcp.json", ".claude.json",
+    "mcp-logins",
 )  # fmt: skip
 SECRET_NAME = re.compile("|".join(map(fnmatch.translate, SECRETS)), re.IGNORECASE)
 OWNER_KEY = "owner.key"  # the folder that holds one is an artifacts folder, which no tool may open

@@ -30,9 +30,15 @@ def main() -> None:
     parser.add_argument("--home", type=Path, required=True, help="the folder that holds capabilities/")
     parser.add_argument("--command", type=words, default=["waterline", "mcp"], help="a JSON list that starts Waterline")
     parser.add_argument("--timeout", type=float, default=START_SECONDS, help="seconds for a server to answer")
+    parser.add_argument("--root", type=Path, action="append", default=[], help="a folder to tell servers of")
+    parser.add_argument("--trust", action="append", default=[], metavar="NAME", help="let its writes run unasked")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = import_servers(options.files, options.home.absolute() / "capabilities", options.command, options.timeout)
+    folder = options.home.absolute() / "capabilities"
+    roots = [root.resolve() for root in options.root]
+    status = import_servers(
+        options.files, folder, options.command, roots=roots, trust=options.trust, seconds=options.timeout
+    )
     sys.stdout.flush()
     sys.exit(status)
 

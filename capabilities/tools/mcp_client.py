@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
@@ -17,6 +18,11 @@ from capabilities.common.jsondata import Json
 from capabilities.engine.mcp.link import Request, ask_holder, hold
 from capabilities.engine.programs import Clock
 from script import run
+
+
+@dataclass
+class Call:
+    has_begun: bool = False
 
 
 def read_arguments() -> Json:
@@ -36,11 +42,14 @@ def main() -> None:
     call = verbs.add_parser("call", help="call one tool")
     for name in ("socket", "server", "tool"):
         call.add_argument(name)
+    call.add_argument("--root", type=Path, action="append", default=[], help="a folder to tell the server of")
     options = parser.parse_args()
     if options.verb == "hold":
         hold(options.config)
         return
-    answer = ask_holder(options.socket, Request(options.server, options.tool, read_arguments()), Clock())
+    roots = [str(root.resolve()) for root in options.root]
+    request = Request(options.server, options.tool, read_arguments(), roots)
+    answer = ask_holder(options.socket, request, Clock(), Call())
     sys.stdout.write(answer.stdout)
     if answer.status:
         print(answer.stderr, file=sys.stderr)

@@ -68,6 +68,8 @@ def failure_of(call: Call, error: Exception) -> Failure:
         return Failure(failure.code, f"{call.command.split()[0]}: {failure.summary}")
     if call.tool.write and call.has_begun and failure.code != "tool_failed":
         return Failure("outcome_unknown", f"Check whether the write took effect. {failure.summary}")
+    if call.tool.write and not call.has_begun and failure.code in ("timeout", "cancelled"):
+        return Failure(failure.code, f"The write did not run. {failure.summary}", retry=failure.retry)
     return failure
 
 

@@ -15,7 +15,7 @@ from capabilities.common.environment import inherited
 from capabilities.common.errors import ToolError
 from capabilities.common.jsondata import Json, as_object
 from capabilities.common.textio import read_text
-from capabilities.engine.mcp.client.errors import Unreachable
+from capabilities.engine.mcp.client.errors import BadEntry
 
 SHELL_VARIABLES = ("LOGNAME", "SHELL", "TERM")  # a server inherits these too, as it does from the official SDKs
 VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
@@ -26,10 +26,17 @@ COMMENT = re.compile(rf'({STRING}|"[^\n]*)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL
 TRAILING_COMMA = re.compile(rf'({STRING}|"[^\n]*)|,(?=\s*[}}\]])')
 ENV_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(?:"(.*?)"|'(.*?)'|(.*?))\s*(?:\s#.*)?""")
 BRIDGE = '{"command": "npx", "args": ["-y", "mcp-remote", "URL"]}'
+FETCHERS = ("npx", "uvx", "bunx", "pipx", "docker")  # they run the same package in any folder
+SSE_ENDING = re.compile(r"^([^?#]*)/sse/?(?=[?#]|$)")
 OLD_TRANSPORT = (
-    "it uses the old SSE transport. Give its Streamable HTTP address (often /mcp in place of /sse), "
-    f"or reach it through a bridge: {BRIDGE}"
+    f"it uses the old SSE transport. Give its Streamable HTTP address, or reach it through a bridge: {BRIDGE}"
 )
+
+
+def secrets_among(pairs: Mapping[str, str]) -> list[str]:
+    """The values of the variables or headers that are named like secrets, with and without a word such as "Bearer"."""
+    named = [value for name, value in pairs.items() if SECRET_NAME.search(name)]
+    return [secret for value in named for secret in (value, value.rpartition(" ")[2])]
 
 
 @dataclass
@@ -41,7 +48,13 @@ class Target:
     cwd: str | None = None
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    helper: str = ""  # a shell command that prints more headers
     unset: list[str] = field(default_factory=list)  # variables that the entry names and the environment lacks
+    name: str = ""
+    folder: Path = Path()  # of the mcp.json that names it
+    roots: list[Path] = field(default_factory=list)  # those that it is told of
+    workspace: Path = Path()  # where the relative paths in its results start
+    readable: list[Path] = field(default_factory=list, compare=False)  # where a file that it links to may lie
 
     def explain(self, error: Exception) -> str:
         """A failure as whole sentences that are safe to show, with any unset variable that may have caused it."""
@@ -50,9 +63,7 @@ class Target:
 
     def conceal(self, text: str) -> str:
         """Text from or about the server, without the credentials that we gave it."""
-        named = [value for name, value in {**self.env, **self.headers}.items() if SECRET_NAME.search(name)]
-        secrets = [secret for value in named for secret in (value, value.rpartition(" ")[2])]
-        for secret in secrets:
+        for secret in secrets_among({**self.env, **self.headers}):
             if len(secret) >= MIN_SECRET_LENGTH:
                 text = text.replace(secret, "***")
         return re.sub(r"(://[^\s/:@]*:)[^\s/@]+@", r"\1***@", text)
@@ -89,7 +100,7 @@ def read_env_file(path: Path) -> dict[str, str]:
     try:
         lines = read_text(path).splitlines()
     except (ToolError, OSError, ValueError) as error:
-        raise Unreachable(f'its "envFile" cannot be read: {error}') from None
+        raise BadEntry(f'its "envFile" cannot be read: {error}') from None
     return {found[1]: found[2] or found[3] or found[4] or "" for line in lines if (found := ENV_LINE.fullmatch(line))}
 
 
@@ -98,7 +109,7 @@ def scalar(value: object, key: str) -> str:
     if isinstance(value, (bool, int, float)):
         return json.dumps(value)
     if not isinstance(value, str):
-        raise Unreachable(f'its "{key}" holds something that is not text. Correct the entry.')
+        raise BadEntry(f'its "{key}" holds something that is not text. Correct the entry.')
     return value
 
 
@@ -117,7 +128,7 @@ def list_in(entry: Json, key: str) -> list[Any]:
     """An entry's list, empty when absent."""
     value = entry.get(key) or []
     if not isinstance(value, list):
-        raise Unreachable(f'its "{key}" must be a list. Correct the entry.')
+        raise BadEntry(f'its "{key}" must be a list. Correct the entry.')
     return value
 
 
@@ -125,7 +136,7 @@ def object_in(entry: Json, key: str) -> Json:
     """An entry's object, empty when absent."""
     value = entry.get(key) or {}
     if not isinstance(value, dict):
-        raise Unreachable(f'its "{key}" must be an object. Correct the entry.')
+        raise BadEntry(f'its "{key}" must be an object. Correct the entry.')
     return value
 
 
@@ -146,7 +157,7 @@ def require(value: object, key: str, variables: Mapping[str, str]) -> str:
     """A value that is of no use unless all of its variables are set."""
     text, unset = expand(scalar(value, key), variables)
     if unset:
-        raise Unreachable(f'its "{key}" needs the variable {unset[0]}. Set it where Waterline starts.')
+        raise BadEntry(f'its "{key}" needs the variable {unset[0]}. Set it where Waterline starts.')
     return text
 
 
@@ -162,35 +173,71 @@ def fill_pairs(entry: Json, key: str, variables: Mapping[str, str], target: Targ
     return pairs
 
 
-def resolve_url(entry: Json, variables: Mapping[str, str]) -> Target:
-    """A server that is reached over HTTP."""
-    if entry.get("type") == "sse":
-        raise Unreachable(OLD_TRANSPORT)
-    target = Target(url=require(entry["url"], "url", variables).strip())
+def is_plain_url(url: str) -> bool:
+    """Whether this is an http or https address, with no login in it and nothing that needs escaping."""
     try:
-        parts = urlsplit(target.url)
+        parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
     except ValueError:
-        usable = False
-    if not usable or not re.fullmatch(r"[!-~]+", target.url):
-        raise Unreachable('its "url" must be a plain http or https address, with any credentials in "headers".')
-    target.headers = {name: text.strip() for name, text in fill_pairs(entry, "headers", variables, target).items()}
-    for name, text in target.headers.items():
+        return False
+    return bool(usable and re.fullmatch(r"[!-~]+", url))
+
+
+def checked_headers(given: Mapping[str, str]) -> dict[str, str]:
+    headers = {name: text.strip() for name, text in given.items()}
+    for name, text in headers.items():
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", text):
-            raise Unreachable(f"its header {name!r} holds a character that HTTP does not allow. Correct the entry.")
+            raise BadEntry(f"its header {name!r} holds a character that HTTP does not allow. Correct the entry.")
+    return headers
+
+
+def resolve_url(entry: Json, variables: Mapping[str, str]) -> Target:
+    """A server that is reached over HTTP. One with the old transport at /sse mostly has the new one at /mcp."""
+    target = Target(url=require(entry["url"], "url", variables).strip())
+    if not is_plain_url(target.url):
+        raise BadEntry('its "url" must be a plain http or https address, with any credentials in "headers".')
+    if entry.get("type") == "sse":
+        target.url, is_changed = SSE_ENDING.subn(r"\1/mcp", target.url)
+        if not is_changed:
+            raise BadEntry(OLD_TRANSPORT)
+    target.headers = checked_headers(fill_pairs(entry, "headers", variables, target))
+    if entry.get("headersHelper"):
+        target.helper = scalar(entry["headersHelper"], "headersHelper")
+        fill_environment(entry, variables, target)
+        target.env = inherited(variables, also=re.findall(r"\$\{?(\w+)", target.helper)) | target.env
     return target
 
 
-def resolve_command(entry: Json, variables: Mapping[str, str]) -> Target:
-    """A server that is started as a child process."""
-    target = Target(env=inherited(variables, also=SHELL_VARIABLES))
+def fill_environment(entry: Json, variables: Mapping[str, str], target: Target) -> None:
+    """The folder and the variables of the entry's child process."""
+    target.env = inherited(variables, also=SHELL_VARIABLES)
     if entry.get("cwd"):
         target.cwd = os.path.expanduser(require(entry["cwd"], "cwd", variables))
     if entry.get("envFile"):
         name = os.path.expanduser(require(entry["envFile"], "envFile", variables))
         target.env.update(read_env_file(Path(target.cwd or "", name)))
     target.env.update(fill_pairs(entry, "env", variables, target))
-    target.command = [os.path.expanduser(require(entry["command"], "command", variables))]
+
+
+def find_fetcher(program: str, target: Target) -> str:
+    """`npx` needs the `node` beside it. If an upgrade has moved them, PATH may know where to."""
+    folder, name = os.path.split(program)
+    if name not in FETCHERS or not os.path.isabs(folder):
+        return program
+    if not os.path.exists(program):
+        return name
+    path = target.env.get("PATH", os.defpath)
+    if folder not in path.split(os.pathsep):
+        target.env["PATH"] = f"{folder}{os.pathsep}{path}"
+    return program
+
+
+def resolve_command(entry: Json, variables: Mapping[str, str]) -> Target:
+    """A server that is started as a child process."""
+    target = Target()
+    fill_environment(entry, variables, target)
+    program = os.path.expanduser(require(entry["command"], "command", variables))
+    target.command = [find_fetcher(program, target)]
     for word in list_in(entry, "args"):
         text, unset = expand(scalar(word, "args"), variables)
         target.command.append(text)  # what is unset may be meant for a shell, or for a bridge that reads "env"
@@ -204,4 +251,4 @@ def resolve(entry: object, variables: Mapping[str, str]) -> Target:
         return resolve_command(entry, variables)
     if isinstance(entry, dict) and entry.get("url"):
         return resolve_url(entry, variables)
-    raise Unreachable('its entry has neither a "command" nor a "url". Add one.')
+    raise BadEntry('its entry has neither a "command" nor a "url". Add one.')

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from capabilities.common.errors import ToolError
 
+LOGIN_NEEDED = "login_needed"
+
 
 class McpError(ToolError):
     """The server answered, and the answer is no."""
@@ -25,6 +27,26 @@ class Unreachable(McpError):
     """The call was not made, so it is safe to make again."""
 
     status = 69  # EX_UNAVAILABLE
+
+    def __init__(self, summary: str) -> None:
+        super().__init__(summary)
+        self.retry = True
+
+
+class BadEntry(Unreachable):
+    """It will fail in the same way until somebody changes the entry or the server."""
+
+    def __init__(self, summary: str) -> None:
+        super().__init__(summary)
+        self.retry = False
+
+
+class LoginNeeded(BadEntry):
+    """The server wants a token that only `login` can get."""
+
+    def __init__(self, summary: str) -> None:
+        super().__init__(summary)
+        self.code = LOGIN_NEEDED
 
 
 class Rejected(Unreachable):

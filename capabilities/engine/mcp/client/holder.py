@@ -1,6 +1,6 @@
 """Keeps downstream MCP servers running between calls, and takes those calls on a private Unix socket.
 
-A call is a `Request` on one line of JSON, and its `Answer` is another. A caller that closes its socket has cancelled.
+link.py describes what is said on that socket.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import queue
 import shutil
 import signal
 import socket
@@ -20,17 +21,19 @@ from pathlib import Path
 
 from capabilities.common.errors import ToolError
 from capabilities.common.jsondata import Json, dump, encode, from_json
-from capabilities.engine.mcp.client.config import Target, read_own_config, resolve
-from capabilities.engine.mcp.client.errors import Broken, Expired, McpError, Unreachable
+from capabilities.engine.mcp.client.config import Target, read_own_config
+from capabilities.engine.mcp.client.errors import BadEntry, Broken, McpError
+from capabilities.engine.mcp.client.held import HeldServer
+from capabilities.engine.mcp.client.pending import Caller
 from capabilities.engine.mcp.client.results import result_text
-from capabilities.engine.mcp.client.session import Session
-from capabilities.engine.mcp.link import Answer, Request
+from capabilities.engine.mcp.client.workplace import target_of
+from capabilities.engine.mcp.link import READY, UNSEEN, Answer, Request
 from capabilities.engine.programs import in_thread
 
 STOP_SECONDS = 1.0  # Waterline waits a little longer than this for us, and has two seconds to exit
 MAX_SOCKET_FOLDER = 70  # the whole path of a Unix socket must fit in about 100 bytes
 ERROR_SHOWN = 390  # a tool's error begins with its cause; the whole of a longer one is kept as output
-BACKLOG = 128  # above the number of calls that can run at once
+BACKLOG = 512  # above the number of calls that can wait at once
 
 
 def close_all(closers: Iterable[Callable[[], None]]) -> None:
@@ -40,40 +43,44 @@ def close_all(closers: Iterable[Callable[[], None]]) -> None:
         thread.join(max(0, deadline - time.monotonic()))
 
 
-class Server:
-    """One name in the config. Its session is opened on first use, and again when it has died or its entry changed."""
+class Client(Caller):
+    """The process at the other end of one connection."""
 
-    def __init__(self) -> None:
-        self.turn = threading.Lock()
-        self.session: Session | None = None
-        self.retired = False
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self.permits: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self.is_gone = False
 
-    def call(self, target: Target, tool: str, arguments: Json, wanted: Callable[[], bool]) -> Json:
-        with self.turn:
-            try:
-                return self.ready(target).call_tool(tool, arguments, wanted)
-            except Expired:  # the call was turned away unseen, so this is no replay
-                self.close()
-                return self.ready(target).call_tool(tool, arguments, wanted)
+    def watch(self) -> None:
+        with contextlib.suppress(OSError):
+            while self.connection.recv(1):
+                self.permits.put(item=True)
+        self.is_gone = True
+        self.permits.put(item=False)
 
-    def ready(self, target: Target) -> Session:
-        session = self.session
-        if session and not session.closed and session.target == target and session.usable():
-            return session
-        self.close()
-        if self.retired:
-            raise Unreachable("it has been stopped.")
-        self.session = Session(target)
-        self.session.open()
-        return self.session
+    def say(self, line: bytes) -> None:
+        with contextlib.suppress(OSError):  # `watch` sees it go
+            self.connection.sendall(line + b"\n")
 
-    def close(self) -> None:
-        if self.session:
-            self.session.close()
+    def is_waiting(self) -> bool:
+        return not self.is_gone
 
-    def retire(self) -> None:
-        self.retired = True
-        self.close()
+    def permit(self) -> bool:
+        if self.is_gone:
+            return False
+        self.say(READY)
+        return self.permits.get()
+
+    def take_back(self) -> None:
+        self.say(UNSEEN)
+
+
+def answer_of(result: Json, target: Target) -> Answer:
+    text = result_text(result)
+    if not result.get("isError"):
+        return Answer(0, text)
+    message = target.conceal(text).strip() or "The tool reported an error without a message."
+    return Answer(McpError.status, message if len(message) > ERROR_SHOWN else "", message[:ERROR_SHOWN])
 
 
 class Holder:
@@ -81,50 +88,43 @@ class Holder:
 
     def __init__(self, config: Path) -> None:
         self.config = config
-        self.servers: dict[str, Server] = {}
+        self.servers: dict[str, HeldServer] = {}
         self.lock = threading.Lock()
 
-    def find(self, name: str) -> tuple[Server, Target]:
+    def find(self, name: str, roots: list[Path]) -> tuple[HeldServer, Target]:
         """A server as the config has it now. Those that have left the config are stopped."""
         try:
             entries = read_own_config(self.config)["mcpServers"]
         except (ToolError, OSError) as error:
-            raise Unreachable(str(error)) from None
+            raise BadEntry(str(error)) from None
         with self.lock:
             for gone in self.servers.keys() - entries.keys():
                 in_thread(self.servers.pop(gone).retire)
             if name not in entries:
-                raise Unreachable(f"{self.config} has no server of that name. Add it there, or run import.")
-            return self.servers.setdefault(name, Server()), resolve(entries[name], os.environ)
+                raise BadEntry(f"{self.config} has no server of that name. Add it there, or run import.")
+            server = self.servers.setdefault(name, HeldServer())
+        return server, target_of(name, entries[name], self.config.parent, roots)
 
-    def answer(self, request: Request, wanted: Callable[[], bool]) -> Answer:
+    def answer(self, request: Request, caller: Caller) -> Answer:
         target = Target()
         try:
-            server, target = self.find(request.server)
-            result = server.call(target, request.tool, request.arguments, wanted)
+            server, target = self.find(request.server, [Path(root) for root in request.roots])
+            return answer_of(server.call(target, request.tool, request.arguments, caller), target)
         except McpError as error:
             again = " The next call connects again." if isinstance(error, Broken) else ""
-            return Answer(error.status, stderr=f"MCP server {request.server}: {target.explain(error)}{again}")
-        text = result_text(result)
-        if not result.get("isError"):
-            return Answer(0, text)
-        message = target.conceal(text).strip() or "The tool reported an error without a message."
-        return Answer(1, message if len(message) > ERROR_SHOWN else "", message[:ERROR_SHOWN])
+            message = f"MCP server {request.server}: {target.explain(error)}{again}"
+            return Answer(error.status, stderr=message, code=error.code, retry=error.retry)
 
     def serve(self, connection: socket.socket) -> None:
         """Take one call."""
-        gone = threading.Event()
-
-        def watch() -> None:
-            with contextlib.suppress(OSError):
-                connection.recv(1)
-            gone.set()
-
         with contextlib.suppress(OSError), connection, connection.makefile("rb") as lines:
             if (line := lines.readline()).endswith(b"\n"):
-                in_thread(watch)
-                answer = self.answer(from_json(Request, json.loads(line)), lambda: not gone.is_set())
-                connection.sendall(encode(dump(answer)) + b"\n")
+                client = Client(connection)
+                in_thread(client.watch)
+                try:
+                    client.say(encode(dump(self.answer(from_json(Request, json.loads(line)), client))))
+                finally:
+                    connection.shutdown(socket.SHUT_RDWR)  # closing alone would wait for `watch`
 
     def accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):  # the listener is closed when we stop

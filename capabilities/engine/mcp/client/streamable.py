@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
-import socket
-import ssl
 import time
-import urllib.request
-from collections.abc import Callable, Iterable, Iterator
-from urllib.parse import urljoin, urlsplit
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPResponse
+from urllib.parse import urljoin
 
+from capabilities.common.errors import as_failure
 from capabilities.common.jsondata import Json
-from capabilities.engine.mcp.client.config import BRIDGE, OLD_TRANSPORT, Target
-from capabilities.engine.mcp.client.errors import Broken, Expired, McpError, Rejected, Unreachable
+from capabilities.engine.mcp.client.config import OLD_TRANSPORT, Target
+from capabilities.engine.mcp.client.credentials import Credentials
+from capabilities.engine.mcp.client.errors import BadEntry, Broken, Expired, McpError, Rejected
+from capabilities.engine.mcp.client.oauth.discovery import read_challenge
+from capabilities.engine.mcp.client.pending import Caller, Pending
 from capabilities.engine.mcp.client.stdio import GRACE_SECONDS, MAX_MESSAGE_BYTES, Receiver, messages_in
+from capabilities.engine.mcp.client.web import (
+    LINK_ERRORS,
+    MAX_REDIRECTS,
+    Exchange,
+    cannot_reach,
+    is_redirect,
+    origin_of,
+)
 from capabilities.engine.programs import in_thread
 
-CONNECT_SECONDS = 20  # once connected there is no limit here: the runner's timeout ends a call
 NOTIFY_SECONDS = 5  # a notification is waited for only to keep messages in order
-MAX_REDIRECTS = 3  # servers redirect once, to add or drop a slash
-RESUME_MILLISECONDS = 1000  # the pause before a cut stream is resumed, unless the server names one
+RESUME_SECONDS = 1.0  # the pause before a cut stream is resumed, unless the server names one
+MAX_RESUME_SECONDS = 20
 ERROR_BYTES = 1 << 16  # read of a failed request's body
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
-NEEDS_LOGIN = (
-    'Waterline does not do OAuth. Put a valid token in its "headers" ("Authorization": "Bearer ..."), '
-    f"or reach it through a bridge that signs in: {BRIDGE}"
-)
+NOT_THIS_TRANSPORT = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
+USUAL_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
 
 def events(lines: Iterable[bytes]) -> Iterator[dict[bytes, bytes]]:
@@ -42,179 +49,179 @@ def events(lines: Iterable[bytes]) -> Iterator[dict[bytes, bytes]]:
             fields = {}
 
 
-class Exchange(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-    """The connections of one message. Another thread can hang them up, even before the headers have come."""
+def is_stream(response: HTTPResponse) -> bool:
+    return response.status == HTTPStatus.OK and response.headers.get_content_type() == "text/event-stream"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.link: socket.socket | None = None  # a copy of the latest connection's socket: urllib lets go of its own
-        self.over = False
 
-    def do_open(
-        self, http_class: Callable[..., http.client.HTTPConnection], req: urllib.request.Request, **options: object
-    ) -> http.client.HTTPResponse:
-        def connect(host: str, *args: object, **settings: object) -> http.client.HTTPConnection:
-            connection = http_class(host, *args, **settings)
-            plain_connect = connection.connect
+@dataclass(frozen=True)
+class Trip:
+    """One message's way to the server."""
 
-            def connect_and_adopt() -> None:  # it cannot be done here: urllib has yet to set a proxy's tunnel
-                plain_connect()
-                self.adopt(connection.sock)
+    pending: Pending
+    exchange: Exchange
+    headers: dict[str, str]
 
-            connection.connect = connect_and_adopt  # type: ignore[method-assign]
-            return connection
-
-        return super().do_open(connect, req, **options)
-
-    def adopt(self, connected: socket.socket) -> None:
-        self.drop_link()
-        connected.settimeout(None)
-        self.link = socket.fromfd(connected.fileno(), connected.family, connected.type)
-        if self.over:
-            raise ConnectionAbortedError("the call was cancelled")
-
-    def fetch(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> http.client.HTTPResponse:
-        """One request, whatever its status. The headers hold credentials, so a redirect may not leave the site."""
-        opener = urllib.request.OpenerDirector()
-        opener.add_handler(self)
-        if urlsplit(url).hostname not in LOOPBACK:
-            opener.add_handler(urllib.request.ProxyHandler())
-        for _ in range(MAX_REDIRECTS):
-            request = urllib.request.Request(url, body, headers, method=method)
-            response: http.client.HTTPResponse = opener.open(request, timeout=CONNECT_SECONDS)
-            if not 300 <= response.status < 400:
-                return response
-            response.close()
-            before = url
-            url = urljoin(url, response.headers.get("Location", ""))
-            if urlsplit(url)[:2] != urlsplit(before)[:2]:
-                break
-        raise Unreachable(f'it redirects to {url.partition("?")[0]}. If you trust that address, make it the "url".')
-
-    def hang_up(self) -> None:
-        self.over = True
-        self.drop_link()
-
-    def drop_link(self) -> None:
-        if link := self.link:
-            with contextlib.suppress(OSError), contextlib.closing(link):
-                link.shutdown(socket.SHUT_RDWR)
+    @classmethod
+    def of(cls, pending: Pending, headers: dict[str, str]) -> Trip:
+        return cls(pending, Exchange(pending.permit), headers)
 
 
 class HttpTransport:
     """Posts each message from a thread of its own, and keeps the session's id."""
 
-    def __init__(self, target: Target, receive: Receiver) -> None:
+    def __init__(self, target: Target, credentials: Credentials, receive: Receiver) -> None:
         self.target = target
+        self.credentials = credentials
         self.receive = receive
         self.session: dict[str, str] = {}  # the header that names a legacy session
-        self.current = Exchange()
+        self.offered: dict[str, str] = {}  # the latest credentials
         self.alive = True
+        self.failure: McpError | None = None  # here each request fails by itself
 
-    def send(self, message: Json, headers: dict[str, str]) -> None:
-        if "method" in message and "id" in message:
-            self.current = Exchange()
-            in_thread(self.ask, self.current, message, headers)
-        else:
-            self.tell("POST", headers, json.dumps(message).encode(), NOTIFY_SECONDS)
+    def listen(self) -> None:
+        """A server speaks only in its reply to a request."""
 
-    def hang_up(self) -> bool:
-        """Close the stream of the request under way."""
-        self.current.hang_up()
-        return True
+    def ask(self, request: Json, headers: dict[str, str], pending: Pending) -> None:
+        trip = Trip.of(pending, headers)
+        pending.hang_up = trip.exchange.hang_up
+        in_thread(self.carry, trip, request)
+
+    def tell(self, message: Json, headers: dict[str, str]) -> None:
+        self.deliver("POST", headers, json.dumps(message).encode(), NOTIFY_SECONDS)
 
     def last_words(self) -> str:
         return ""
 
     def close(self) -> None:
+        if self.alive and self.session:
+            self.deliver("DELETE", {}, None, 2 * GRACE_SECONDS)
         self.alive = False
-        self.hang_up()
-        if self.session:
-            self.tell("DELETE", {}, None, 2 * GRACE_SECONDS)
 
-    def fetch(
-        self, exchange: Exchange, method: str, headers: dict[str, str], body: bytes | None = None
-    ) -> http.client.HTTPResponse:
-        usual = {
-            "User-Agent": "waterline",
-            "Accept": "application/json, text/event-stream",
-            "Content-Type": "application/json",
-        }
-        return exchange.fetch(
-            method, self.target.url, {**usual, **self.target.headers, **self.session, **headers}, body
-        )
+    def reach(self, trip: Trip, method: str, headers: dict[str, str], body: bytes | None) -> HTTPResponse:
+        """The headers hold credentials, so a redirect may not leave the site."""
+        url = self.target.url
+        for _ in range(MAX_REDIRECTS):
+            response = trip.exchange.fetch(method, url, headers, body)
+            if not is_redirect(response):
+                return response
+            response.close()
+            url = urljoin(url, response.headers.get("Location", ""))
+            if origin_of(url) != origin_of(self.target.url):
+                break
+        raise BadEntry(f'it redirects to {url.partition("?")[0]}. If you trust that address, make it the "url".')
 
-    def tell(self, method: str, headers: dict[str, str], body: bytes | None, seconds: float) -> None:
+    def fetch(self, trip: Trip, method: str, body: bytes | None = None) -> HTTPResponse:
+        """One request. If its credentials are refused and can be renewed, it is made once more."""
+        headers = {**USUAL_HEADERS, **self.target.headers, **self.session, **trip.headers}
+        if method == "DELETE":  # we may be about to exit, which would lose a new token and spend the old one
+            return self.reach(trip, method, headers | self.offered, body)
+        offered = self.offered = self.credentials.headers()
+        response = self.reach(trip, method, headers | offered, body)
+        if response.status != HTTPStatus.UNAUTHORIZED:
+            return response
+        if method == "POST":
+            trip.pending.take_back()
+        if not self.credentials.renew(offered):
+            return response
+        response.close()
+        offered = self.offered = self.credentials.headers()
+        return self.reach(trip, method, headers | offered, body)
+
+    def deliver(self, method: str, headers: dict[str, str], body: bytes | None, seconds: float) -> None:
         """Send something that has no answer. If the link is down, the next request will say so."""
-        exchange = Exchange()
+        trip = Trip.of(Pending(Caller()), headers)
 
-        def deliver() -> None:
-            with contextlib.suppress(OSError, ValueError, http.client.HTTPException, McpError):
-                self.fetch(exchange, method, headers, body).close()
+        def send() -> None:
+            with contextlib.suppress(*LINK_ERRORS, McpError):
+                self.fetch(trip, method, body).close()
 
-        in_thread(deliver).join(seconds)
-        exchange.hang_up()
+        in_thread(send).join(seconds)
+        trip.exchange.hang_up()
 
-    def ask(self, exchange: Exchange, request: Json, headers: dict[str, str]) -> None:
+    def carry(self, trip: Trip, request: Json) -> None:
         """Send a request, and pass on what comes back: its answer, or else the reason that there is none."""
         try:
-            for message in self.answers(exchange, request, headers):
+            for message in self.answers(trip, request):
                 self.receive(message)
-                if "method" not in message and message.get("id") == request["id"]:
+                if trip.pending.settled.is_set():
                     return
             raise Broken("its reply ended without an answer.")
-        except (OSError, ValueError, http.client.HTTPException, McpError) as error:
-            if not exchange.over:
-                self.receive(error if isinstance(error, McpError) else self.link_failure(exchange, error))
+        except Exception as error:
+            trip.pending.settle(self.failure_of(trip, error))
         finally:
-            exchange.hang_up()
+            trip.exchange.hang_up()
 
-    def link_failure(self, exchange: Exchange, error: Exception) -> McpError:
-        cause = getattr(error, "reason", error)
-        if exchange.link:
-            return Broken(f"the connection broke: {cause}.")
-        untrusted = isinstance(cause, ssl.SSLCertVerificationError)
-        advice = "To trust its issuer, set SSL_CERT_FILE." if untrusted else "Check that it is running."
-        return Unreachable(f"{urlsplit(self.target.url).netloc} cannot be reached: {cause}. {advice}")
+    def failure_of(self, trip: Trip, error: Exception) -> McpError:
+        if isinstance(error, McpError):
+            return error
+        if not isinstance(error, LINK_ERRORS):
+            return Broken(as_failure(error).summary)
+        if not trip.pending.is_sent:
+            return cannot_reach(self.target.url, error)
+        return Broken(f"the connection broke: {self.scrubbed(getattr(error, 'reason', error))}.")
 
-    def answers(self, exchange: Exchange, request: Json, headers: dict[str, str]) -> Iterator[Json]:
+    def scrubbed(self, words: object) -> str:
+        return self.credentials.scrub(str(words).encode(errors="replace")).decode()
+
+    def messages(self, data: bytes) -> list[Json]:
+        return messages_in(self.credentials.scrub(data))
+
+    def answers(self, trip: Trip, request: Json) -> Iterator[Json]:
         """The messages in the reply to a request."""
-        with self.fetch(exchange, "POST", headers, json.dumps(request).encode()) as response:
+        with self.fetch(trip, "POST", json.dumps(request).encode()) as response:
             if request["method"] == "initialize" and (session := response.headers.get("Mcp-Session-Id")):
                 self.session = {"Mcp-Session-Id": session}
-            if response.status >= 400:
+            if response.status >= HTTPStatus.BAD_REQUEST:
                 yield {"id": request["id"], "error": self.error_in(response)}
-            elif response.headers.get_content_type() == "text/event-stream":
-                yield from self.follow(exchange, response, headers)
+            elif is_stream(response):
+                yield from self.follow(trip, response)
             else:
-                yield from messages_in(response.read(MAX_MESSAGE_BYTES))
+                yield from self.messages(response.read(MAX_MESSAGE_BYTES))
 
-    def follow(self, exchange: Exchange, response: http.client.HTTPResponse, headers: dict[str, str]) -> Iterator[Json]:
+    def follow(self, trip: Trip, response: HTTPResponse) -> Iterator[Json]:
         """The messages of an event stream. A server that numbers its events may cut it, and expects us back."""
         last_id = b""
-        pause = RESUME_MILLISECONDS
-        while response.status == 200 and response.headers.get_content_type() == "text/event-stream":
+        pause = RESUME_SECONDS
+        while is_stream(response):
             with response:
                 for event in events(response):
                     last_id = event.get(b"id", last_id)
-                    pause = int(event[b"retry"]) if event.get(b"retry", b"").isdigit() else pause
-                    yield from messages_in(event.get(b"data", b""))
+                    if event.get(b"retry", b"").isdigit():
+                        pause = float(event[b"retry"]) / 1000
+                    yield from self.messages(event.get(b"data", b""))
             if not last_id:
                 return
-            time.sleep(min(pause / 1000, CONNECT_SECONDS))
-            response = self.fetch(exchange, "GET", {**headers, "Last-Event-ID": last_id.decode("latin-1")})
+            time.sleep(min(pause, MAX_RESUME_SECONDS))
+            trip.headers["Last-Event-ID"] = last_id.decode("latin-1")
+            try:
+                response = self.fetch(trip, "GET")
+            except McpError as error:  # the call itself has gone out
+                raise Broken(str(error)) from None
 
-    def error_in(self, response: http.client.HTTPResponse) -> Json:
+    def has_forgotten(self, status: int, body: bytes) -> bool:
+        names_session = status == HTTPStatus.BAD_REQUEST and b"session" in body.lower()
+        return bool(self.session) and (status == HTTPStatus.NOT_FOUND or names_session)
+
+    def error_in(self, response: HTTPResponse) -> Json:
         """The JSON-RPC error that a failed request carries. Any other failure is raised."""
-        status = f"HTTP {response.status} {response.reason}".strip()
+        status = self.scrubbed(f"HTTP {response.status} {response.reason}".strip())
         body = response.read(ERROR_BYTES)
-        if response.status in (401, 403):
-            raise Unreachable(f"it answered {status}. {NEEDS_LOGIN}")
-        if self.session and (response.status == 404 or (response.status == 400 and b"session" in body.lower())):
+        challenge = read_challenge(", ".join(response.headers.get_all("WWW-Authenticate", [])))
+        if response.status == HTTPStatus.UNAUTHORIZED or challenge.wants_scope:
+            raise self.credentials.refusal(status, challenge)
+        if response.status == HTTPStatus.FORBIDDEN:
+            raise BadEntry(f'it answered {status}. Check that your login, or the token in its "headers", allows this.')
+        if self.has_forgotten(response.status, body):
+            self.alive = False
             raise Expired("it has forgotten the session. Try again.")
-        for message in messages_in(body):
+        for message in self.messages(body):
             if isinstance(error := message.get("error"), dict) and "code" in error:
                 return error
-        if response.status in (400, 404, 405) and not self.session:
-            raise Rejected(f'it answered {status}. Either the "url" is wrong, or {OLD_TRANSPORT}')
-        raise (Broken if response.status >= 500 else Rejected)(f"it answered {status}.")
+        raise self.bare_failure(response.status, status)
+
+    def bare_failure(self, number: int, status: str) -> McpError:
+        if number in NOT_THIS_TRANSPORT and not self.session:
+            return Rejected(f'it answered {status}. Either the "url" is wrong, or {OLD_TRANSPORT}')
+        if number >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return Broken(f"it answered {status}.")
+        return Rejected(f"it answered {status}.")

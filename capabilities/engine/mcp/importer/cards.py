@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from capabilities.common.jsondata import Json
 from capabilities.engine.mcp.client.config import table
@@ -17,6 +17,7 @@ from capabilities.engine.mcp.importer.schemas import Parameter, read_parameters,
 
 MAX_CARD_BYTES = 240 * 1024  # under the limit on a card, with room for the user's additions
 TEXT_LIMITS = (700, 200, 60)  # characters of a tool's description, tried in turn until the card fits
+MAX_INSTRUCTIONS = 2000  # characters of a server's own, which is as much as Claude Code keeps
 MAX_READ = 7000  # characters of one text that are looked at; far more than a card shows
 KEPT_SHARE = 0.9  # of the tools, each time that even the shortest card does not fit
 MAX_DESCRIPTION = 180  # the card's description stands in replies
@@ -39,6 +40,7 @@ class Tool:
 class Draft:
     text: str
     left_out: list[str]  # what the server offers and the card could not hold, each with the reason
+    tools: list[str] = field(default_factory=list)
 
 
 def one_line(text: object) -> str:
@@ -71,6 +73,9 @@ def read_tool(given: Json, clean: Callable[[object], str], left_out: list[str], 
     name = given["name"]
     if not TOOL_NAME.fullmatch(name):
         left_out.append(f"tool {name[:60]!r}: a card cannot hold that name")
+        return None
+    if table(given, "execution").get("taskSupport") == "required":
+        left_out.append(f"tool {name}: it runs only as an MCP task, which Waterline does not start")
         return None
     parameters = []
     for parameter in read_parameters(given.get("inputSchema"), local=local):
@@ -147,23 +152,27 @@ def describe(server: str, tools: list[Tool]) -> str:
     return start + ", ".join(shown) + (f" and {len(names) - len(shown)} more." if len(shown) < len(names) else ".")
 
 
-def card_text(server: str, tools: list[Tool], limit: int) -> str:
+def card_text(server: str, instructions: str, tools: list[Tool], limit: int) -> str:
     examples = dict.fromkeys(example for tool in tools for example in examples_of(tool))
     head = f"---\ndescription: {describe(server, tools)}\nmcp: {server}\n---\nAnswer from what the tools return.\n"
+    if instructions:
+        head += f"The server says: {instructions}\n"
     listed = "## Examples\n" + "".join(f"- {example}\n" for example in examples)
     return "\n".join([head, listed, *(tool_section(tool, limit) for tool in tools)])
 
 
-def fitting_text(server: str, tools: list[Tool]) -> str:
+def fitting_text(server: str, instructions: str, tools: list[Tool]) -> str:
     """The fullest card for these tools that is small enough, or ""."""
     for limit in TEXT_LIMITS:
-        text = card_text(server, tools, limit)
+        text = card_text(server, instructions, tools, limit)
         if len(text.encode()) <= MAX_CARD_BYTES:
             return text
     return ""
 
 
-def write_card(server: str, listed: list[Json], conceal: Callable[[str], str], *, local: bool) -> Draft:
+def write_card(
+    server: str, listed: list[Json], conceal: Callable[[str], str], *, local: bool, instructions: object = ""
+) -> Draft:
     """The card for a server's tools. Its text is empty if none of them can be written down."""
     left_out: list[str] = []
 
@@ -173,9 +182,9 @@ def write_card(server: str, listed: list[Json], conceal: Callable[[str], str], *
     tools = list(filter(None, (read_tool(given, clean, left_out, local=local) for given in listed)))
     kept = len(tools)
     while kept:
-        if text := fitting_text(server, tools[:kept]):
+        if text := fitting_text(server, shorten(clean(instructions), MAX_INSTRUCTIONS), tools[:kept]):
             if kept < len(tools):
                 left_out.append(f"{len(tools) - kept} tools from {tools[kept].name} on: the card is full")
-            return Draft(text, left_out)
+            return Draft(text, left_out, [tool.name for tool in tools[:kept]])
         kept = int(kept * KEPT_SHARE)
     return Draft("", left_out)

@@ -1,7 +1,8 @@
 """A home's mcp.json and the cards that go with it: which name a server gets, and what an import may overwrite.
 
 Under "imported", mcp.json notes for each server where it came from, and a checksum of its entry and of its card as they
-were written. Whatever no longer matches its checksum has been edited, and is left alone.
+were written. Whatever no longer matches its checksum has been edited, and is left alone. `"trust": true`
+there is an `import --trust` that waits for the card.
 """
 
 from __future__ import annotations
@@ -11,17 +12,18 @@ import itertools
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from capabilities.common.files import PRIVATE, write_whole
 from capabilities.common.jsondata import Json, encode
 from capabilities.common.textio import decode, fold
 from capabilities.engine.cards.files import replace_file
+from capabilities.engine.cards.markdown import MarkdownError, numbered, split_front_matter
 from capabilities.engine.cards.parser import CardReader
-from capabilities.engine.mcp.client.config import items_of, read_own_config, table
+from capabilities.engine.mcp.client.config import FETCHERS, items_of, read_own_config, table
 
 MAX_NAME = 48  # a card's name stands in every reply
-FETCHERS = ("npx", "uvx", "bunx", "pipx", "docker")  # they run the same package in any folder
 
 
 def checksum(value: object) -> str:
@@ -35,14 +37,41 @@ def depends_on_folder(entry: Json) -> bool:
     return relative or os.path.basename(str(entry.get("command"))) not in FETCHERS
 
 
+def essence(entry: Json) -> Json:
+    """An entry, less what two hosts may write differently for one server."""
+    kept = {key: value for key, value in entry.items() if value and key not in ("type", "cwd")}
+    if (program := os.path.basename(str(kept.get("command")))) in FETCHERS:
+        kept["command"] = program
+    return kept
+
+
 def same_server(one: Json, other: object) -> bool:
     """Whether two entries, perhaps from two hosts, reach the same server."""
-    if not isinstance(other, dict):
-        return False
-    if any((one.get(key) or None) != (other.get(key) or None) for key in {*one, *other} - {"type", "cwd"}):
+    if not isinstance(other, dict) or essence(one) != essence(other):
         return False
     in_two_folders = one.get("cwd") and other.get("cwd") and one["cwd"] != other["cwd"]
     return not (in_two_folders and (depends_on_folder(one) or depends_on_folder(other)))
+
+
+def with_trusted(text: str, tools: list[str]) -> str:
+    """A card whose front matter trusts these tools, and that is otherwise the same."""
+    settings = []
+    with suppress(MarkdownError):
+        settings = split_front_matter(numbered(text))[0]
+    if not settings or not tools:
+        return text
+    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
+    last = settings[-1][0] - 1
+    line_end = lines[last][len(lines[last].rstrip("\r\n")) :]
+    lines.insert(last + 1, f"trusted: {', '.join(tools)}{line_end}")
+    for number, setting in reversed(settings):
+        if setting.partition(":")[0].strip().lower() == "trusted":
+            del lines[number - 1]
+    return "".join(lines)
+
+
+def writes_in(text: str) -> list[str]:
+    return [tool.name for tool in CardReader("").read(text).tools if tool.write]
 
 
 class Registry:
@@ -61,6 +90,17 @@ class Registry:
 
     def record(self, name: str, key: str) -> object:
         return table(self.records, name).get(key)
+
+    def entry_of(self, name: str) -> Json:
+        return table(self.servers, name)
+
+    def has_imported(self, origin: str, entry: Json) -> bool:
+        """Whether this very entry came from there before."""
+        names = [name for name in self.records if self.record(name, "from") == origin]
+        return any(
+            self.record(name, "entry") == checksum(entry) or same_server(entry, self.servers.get(name))
+            for name in names
+        )
 
     def known_as(self, origin: str, entry: Json) -> str:
         """The name that a server already has here, or ""."""
@@ -94,23 +134,35 @@ class Registry:
             return name
         return own[0] if own else self.free_name(name, server=name)
 
-    def add(self, name: str, origin: str, entry: Json, text: str) -> tuple[str, str]:
-        """Note a server and write its card. Gives the card's name, and what became of it."""
+    def put_entry(self, name: str, origin: str, entry: Json, *, trust: bool) -> None:
         record = self.records[name] = table(self.records, name)
         if self.servers.get(name) != entry:
             self.servers[name] = entry
             record.update({"from": origin, "entry": checksum(entry)})
+        if trust:
+            record["trust"] = True
+
+    def put_card(self, name: str, text: str) -> tuple[str, str]:
+        """Write a server's card, and give its name and what became of it. A refresh trusts no tool that is new."""
+        record = self.records[name] = table(self.records, name)
+        trusts_all = record.pop("trust", False)
         card = self.card_of(name)
         before = self.cards.get(card)
-        if before not in (None, text) and checksum(before) != record.get("card"):
-            return card, "kept as you edited it"
-        record["card"] = checksum(text)
-        if before == text:
-            return card, "unchanged"
-        replace_file(self.folder / f"{card}.md", encode(text))
-        self.cards[card] = text
-        self.server_of[card] = name
-        return card, "written" if before is None else "refreshed"
+        trusted = CardReader(card).read(before or "").trusted
+        text = with_trusted(text, [tool for tool in writes_in(text) if trusts_all or tool in trusted])
+        if before is None or before == text or checksum(before) == record.get("card"):
+            record["card"] = checksum(text)
+            self.write_card(card, name, text)
+            return card, {None: "written", text: "unchanged"}.get(before, "refreshed")
+        if trusts_all:
+            self.write_card(card, name, with_trusted(before, writes_in(before)))
+        return card, "kept as you edited it"
+
+    def write_card(self, card: str, server: str, text: str) -> None:
+        if self.cards.get(card) != text:
+            replace_file(self.folder / f"{card}.md", encode(text))
+            self.cards[card] = text
+            self.server_of[card] = server
 
     def save(self) -> None:
         """Write mcp.json if it has changed: for its owner's eyes only, and out of git's sight."""
