@@ -46,6 +46,15 @@ class Asked(NamedTuple):
     def tokens(self):
         return estimate_tokens(self.system) + estimate_tokens(self.prompt)
 
+    @property
+    def effort(self):
+        config = self.body.get("output_config") or self.body.get("reasoning") or {}
+        return config.get("effort", self.body.get("reasoning_effort", self.body.get("think")))
+
+    def entry_schema(self, name):
+        """The properties of one of the `calls` or the `fields`."""
+        return self.schema["properties"][name]["items"]["properties"]
+
 
 def schemas_in(schema):
     yield schema
@@ -54,14 +63,39 @@ def schemas_in(schema):
         yield from schemas_in(part)
 
 
-def hold_schema(schema, all_required):
+def depth_of(schema):
+    inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ()), *filter(None, [schema.get("items")])]
+    return 1 + max(map(depth_of, inner), default=0)
+
+
+def hold_schema(schema):
+    """The rules that OpenAI's strict mode and Anthropic share."""
     assert schema["type"] == "object"
     for part in schemas_in(schema):
         assert "type" in part or "anyOf" in part, part
         assert not part.keys() & {"allOf", "oneOf", "minimum", "maximum", "minLength", "maxLength", "maxItems"}, part
-        if "object" in part.get("type", ()):
-            assert part["additionalProperties"] is False, part
-            assert not all_required or set(part.get("required", ())) == set(part.get("properties", ())), part
+        assert "object" not in part.get("type", ()) or part["additionalProperties"] is False, part
+
+
+def optional_properties(schema):
+    return [name for part in schemas_in(schema) for name in part.get("properties", ()) if name not in part["required"]]
+
+
+def hold_to_openai(schema):
+    hold_schema(schema)
+    assert not optional_properties(schema)
+    assert sum(len(part.get("properties", ())) for part in schemas_in(schema)) <= 5000
+    assert depth_of(schema) <= 10
+    literals = [literal for part in schemas_in(schema) for literal in part.get("enum", ())]
+    assert len(literals) <= 1000
+    assert not re.search(r'["\n]', "".join(literals))
+
+
+def hold_to_anthropic(schema):
+    hold_schema(schema)
+    assert len(optional_properties(schema)) <= 24
+    assert sum("anyOf" in part or isinstance(part["type"], list) for part in schemas_in(schema)) <= 16
+    assert all(part.get("minItems", 0) <= 1 for part in schemas_in(schema))
 
 
 def contents(messages, *roles):
@@ -71,13 +105,14 @@ def contents(messages, *roles):
 
 
 def read_openai(headers, body):
-    assert body.keys() <= {"model", "messages", "max_tokens", "max_completion_tokens", "response_format"}
+    extras = {"reasoning", "provider"} if body.keys() & {"reasoning", "provider"} else {"reasoning_effort"}
+    assert body.keys() <= {"model", "messages", "max_tokens", "max_completion_tokens", "response_format", *extras}
     [limit] = [body[key] for key in body if key.startswith("max_")]
     wanted = body.get("response_format", {}).get("json_schema", {})
     if "response_format" in body:
         assert body["response_format"]["type"] == "json_schema" and wanted.keys() == {"name", "schema", "strict"}
         if wanted["strict"]:
-            hold_schema(wanted["schema"], all_required=True)
+            hold_to_openai(wanted["schema"])
     return *contents(body["messages"], "system", "user"), wanted.get("schema"), limit
 
 
@@ -101,9 +136,10 @@ def read_anthropic(headers, body):
         "output_config",
     }
     wanted = body.get("output_config", {}).get("format", {})
-    if "output_config" in body:
+    assert body.get("output_config", {}).keys() <= {"format", "effort"}
+    if wanted:
         assert wanted.keys() == {"type", "schema"} and wanted["type"] == "json_schema"
-        hold_schema(wanted["schema"], all_required=False)
+        hold_to_anthropic(wanted["schema"])
     return body["system"], *contents(body["messages"], "user"), wanted.get("schema"), body["max_tokens"]
 
 
@@ -154,7 +190,7 @@ class ScriptedApi:
     def reply(self, path, headers, data):
         try:
             (read, write), body = SHAPES[path], json.loads(data)
-            assert headers["Content-Type"] == "application/json" and body["model"] == "scripted"
+            assert headers["Content-Type"] == "application/json" and body["model"].endswith("scripted")
             asked = Asked(path, headers, body, *read(headers, body))
             assert type(asked.max_output) is int and asked.max_output > 0
         except (AssertionError, LookupError, TypeError, ValueError) as fault:
@@ -226,12 +262,13 @@ def calls(*wanted):
     return {"calls": list(wanted)}
 
 
+def entry(name, quote, value):
+    return {"name": name, "quote": quote, "value": value}
+
+
 def finish(summary="Done.", **fields):
     """The last turn of a model; each field is given as (quote, value)."""
-    return {
-        "summary": summary,
-        "fields": {name: {"quote": quote, "value": value} for name, (quote, value) in fields.items()},
-    }
+    return {"fields": [entry(name, *claim) for name, claim in fields.items()], "summary": summary, "calls": []}
 
 
 PRICES = "".join(f"zone-{n} | ${n}.25 per GB | opened in {1900 + n}\n" for n in range(1, 400))

@@ -126,6 +126,7 @@ def test_the_reply_reader_gives_an_action_or_nothing_for_any_text():
 def test_the_reply_reader_finds_the_json_in_any_prose():
     rng = random.Random(12)
     bits = ["Sure! ", "{", "}", "{a}", '"', "```json\n", "\n```", '{"note": 1}', "[", "é"]
+    action = Action([], PRICE["summary"], {"price": {"quote": "osaka-3 | $0.0873", "value": 0.0873}})
     for _ in range(1000):
         before, after = ("".join(rng.choices(bits, k=rng.randrange(6))) for _ in range(2))
-        assert read_action(before + json.dumps(PRICE, indent=rng.choice([None, 2])) + after) == Action([], **PRICE)
+        assert read_action(before + json.dumps(PRICE, indent=rng.choice([None, 2])) + after) == action

@@ -4,15 +4,19 @@ import email.utils
 import json
 import random
 import socket
+import ssl
 import time
 
 import pytest
 
 import ask_model
+from capabilities.engine.agent.actions import action_schema
 from capabilities.engine.agent.backends import apis, shapes, transport
 from capabilities.engine.agent.backends.turn import Turn
+from capabilities.engine.cards.model import Param, Tool
+from capabilities.engine.cards.params import TYPES
 from harness import is_alive, run_script
-from scripted_models import Raw, Say, ScriptedProgram, scripted_api
+from scripted_models import Raw, Say, ScriptedProgram, hold_to_anthropic, hold_to_openai, schemas_in, scripted_api
 
 KEY = "sk-scripted-0123456789"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
@@ -38,6 +42,18 @@ def ask(tmp_path):
         return json.loads(done.stdout)
 
     return run
+
+
+def ask_here(model, api, **changes):
+    """As `ask`, without a process of its own."""
+    return ask_model.take_turn({**REQUEST, "model": model, "url": api.url, **changes})
+
+
+@pytest.fixture(autouse=True)
+def no_keys(monkeypatch):
+    for provider in apis.APIS.values():
+        for name in provider.key_variables:
+            monkeypatch.delenv(name, raising=False)
 
 
 def error(status, message, headers=(), **more):
@@ -115,6 +131,92 @@ def test_a_refused_schema_falls_back_to_plain_prompting(api, ask, backend, refus
     reply = ask(f"{backend}:scripted", api.play(refusal, "hi").url)
     assert (reply["text"], reply["schema_refused"]) == ("hi", True)
     assert [asked.schema for asked in api.asked] == [SCHEMA, None]
+
+
+@pytest.mark.parametrize("fields", [0, 1, 32, 2000])
+@pytest.mark.parametrize("tools", [0, 6])
+@pytest.mark.parametrize("name", ["price", 'the "net"\nprice'])
+def test_one_small_schema_suits_openai_and_anthropic_for_any_card_and_fields(fields, tools, name):
+    params = [Param(f"{name} {n}", TYPES[n % len(TYPES)], choices=["a", "b"] * (n % 5 == 4)) for n in range(2000)]
+    schema = action_schema(params[:fields], [Tool(f"tool_{n}", params=params[:60]) for n in range(tools)])
+    hold_to_openai(schema)
+    hold_to_anthropic(schema)
+    assert shapes.is_strict(schema)
+    assert len(list(schemas_in(schema))) <= 16
+
+
+def test_the_rules_for_schemas_can_fail():
+    nullable = {str(n): {"type": ["string", "null"]} for n in range(17)}
+    with pytest.raises(AssertionError):
+        hold_to_anthropic({**SCHEMA, "properties": nullable, "required": list(nullable)})
+    with pytest.raises(AssertionError):
+        hold_to_openai({**SCHEMA, "required": []})
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "sent"),
+    [
+        *((f"{backend}:scripted", "low", "low") for backend in ("openai", "anthropic", "gemini", "openrouter")),
+        ("anthropic:scripted", "", None),
+        ("ollama:scripted", "low", False),
+        ("ollama:scripted", "high", True),
+        ("ollama:gpt-oss:scripted", "low", "low"),
+    ],
+)
+def test_each_api_gets_the_effort_in_its_own_terms(api, model, effort, sent):
+    assert ask_here(model, api.play("hi"), effort=effort)["text"] == "hi"
+    assert api.asked[0].effort == sent
+
+
+@pytest.mark.parametrize(
+    ("backend", "failure", "sent"),
+    [
+        ("anthropic", error(400, "output_config.effort: not supported"), [("low", True), (None, True), (None, False)]),
+        ("openai", error(400, "unknown parameter"), [("low", True), (None, True), (None, False)]),
+        ("anthropic", error(400, "The compiled grammar is too large"), [("low", True), ("low", False), (None, False)]),
+        (
+            "openrouter",
+            error(404, "No endpoints found that can handle the requested parameters."),
+            [("low", True), (None, True), (None, False)],
+        ),
+        ("openai", error(400, "This model's maximum context length is 4096 tokens"), [("low", True)]),
+        ("anthropic", error(400, "prompt is too long: 9000 tokens > 4096 maximum"), [("low", True)]),
+        ("openai", error(400, "This model is only supported in v1/responses"), [("low", True)]),
+    ],
+)
+def test_a_refused_request_loses_its_effort_before_its_schema_unless_the_cause_is_plain(api, backend, failure, sent):
+    assert ask_here(f"{backend}:scripted", api.play(failure), effort="low")["code"] == "model_error"
+    assert [(asked.effort, bool(asked.schema)) for asked in api.asked] == sent
+
+
+def test_a_model_without_a_chat_endpoint_is_named_as_such(api):
+    api.play(error(404, "This model is only supported in v1/responses and not in v1/chat/completions."))
+    assert "Waterline uses Chat Completions" in ask_here("openai:scripted", api)["summary"]
+
+
+def test_gemini_s_filter_is_a_refusal_with_its_reason(api):
+    api.play(Raw(200, {"choices": [{"message": {"role": "assistant"}, "finish_reason": "content_filter: RECITATION"}]}))
+    reply = ask_here("gemini:scripted", api)
+    assert reply["code"] == "model_refused"
+    assert "RECITATION" in reply["summary"]
+
+
+@pytest.mark.parametrize(
+    "raw", ["region is closed", json.dumps({"id": "x" * 300, "error": {"message": "region is closed"}})]
+)
+def test_openrouter_must_honour_the_schema_and_its_provider_s_cause_is_told(api, raw):
+    api.play(error(404, "Provider returned error", metadata={"raw": raw}))
+    assert "Provider returned error: region is closed" in ask_here("openrouter:scripted", api)["summary"]
+    assert api.asked[0].body["provider"] == {"require_parameters": True}
+
+
+def test_a_certificate_or_a_wrong_scheme_is_not_taken_for_a_model_that_is_down(api):
+    untrusted = ssl.SSLCertVerificationError(1, "certificate verify failed")
+    untrusted.verify_message = "self-signed certificate"
+    failure = transport.unreachable(Turn("m", "https://127.0.0.1:1/v1"), untrusted)
+    assert "self-signed certificate. To trust its issuer, set SSL_CERT_FILE" in failure.summary
+    assert not failure.retry
+    assert "http://" in ask_here("openai:scripted", api, url=api.url.replace("http:", "https:"), timeout=5)["summary"]
 
 
 def test_a_reply_that_broke_its_schema_is_discarded_but_counted(api, ask):
@@ -238,6 +340,21 @@ def test_claude_runs_with_its_tools_and_attachments_off(tmp_path, ask):
     assert (run["prompt"], run["folder"], run["env"]["CLAUDE_CODE_DISABLE_ATTACHMENTS"]) == ("Héllo", [], "1")
 
 
+def test_claude_is_given_limits_and_one_that_has_no_effort_does_without(tmp_path, ask):
+    source = """
+if "--effort" in args:
+    sys.exit("error: unknown option '--effort'")
+print(json.dumps({"result": "hi"}))
+"""
+    claude = ScriptedProgram(tmp_path / "bin", "claude", source)
+    assert ask("claude", env={**claude.env, "CLAUDE_CODE_EFFORT_LEVEL": "max"}, effort="low")["text"] == "hi"
+    first, second = claude.runs()
+    after = dict(zip(first["args"], first["args"][1:]))
+    assert [after["--effort"], after["--max-turns"]] == ["low", "3"]
+    assert [first["env"][f"CLAUDE_CODE_{name}"] for name in ("MAX_OUTPUT_TOKENS", "EFFORT_LEVEL")] == ["300", "low"]
+    assert "--json-schema" in second["args"]
+
+
 def test_llm_is_asked_again_without_a_schema_that_its_model_lacks(tmp_path, ask):
     source = """
 if "--schema" in args:
@@ -261,6 +378,7 @@ def test_a_command_may_name_files_of_the_folder_that_it_does_not_run_in(tmp_path
     assert (run["prompt"], run["folder"]) == ("Be brief.\n\nHéllo", [])
 
 
+CUT_CLAUDE = {"is_error": True, "result": "API Error: Claude's response exceeded the 300 output token maximum."}
 CUT_LLM = [{"response": '{"a', "response_json": {"choices": [{"finish_reason": "length"}]}}]
 
 
@@ -268,6 +386,7 @@ CUT_LLM = [{"response": '{"a', "response_json": {"choices": [{"finish_reason": "
     ("name", "source", "code", "words"),
     [
         ("claude", "print(json.dumps(dict(is_error=True, result='Please run /login')))", "model_auth", "/login"),
+        ("claude", f"print(json.dumps({CUT_CLAUDE}))", "model_cut_off", "cut off"),
         ("claude", "print('Welcome!')", "model_error", "gave no answer: Welcome!"),
         ("llm", "sys.exit('Error: No key found')", "model_auth", "No key found"),
         ("llm", "sys.exit('Error: Connection error.')", "model_unreachable", "Is it running?"),

@@ -47,7 +47,9 @@ def test_the_usual_task_takes_one_turn_on_every_api(waterline, api, backend):
     assert (digest["calls"], digest["tokens"]["model"]) == (["read_prices()"], 940)
     [asked] = api.asked
     assert "400: osaka-3 | $0.0873 per GB" in asked.prompt and "Prices are in dollars." in asked.system
-    assert "price" in asked.schema["properties"]["fields"]["properties"]
+    assert asked.entry_schema("fields")["name"]["enum"] == ["price"]
+    assert asked.effort == (False if backend == "ollama" else "low")
+    assert asked.body.get("response_format", {}).get("json_schema", {}).get("strict", True)
     assert shop.process.stdout.readline().decode() == f"Model: {backend}:scripted\n"
 
 
@@ -88,7 +90,7 @@ def test_fields_come_from_the_brief_or_the_card_and_are_typed(waterline, api):
     assert ask_price(shop, [])["fields"] == {"fee": 1234.5}
     assert ask_price(shop, [], "bare")["fields"] == {"answer": "$0.0873"}
     assert ask_price(shop, ["Fee"])["fields"] == {"Fee": "1,234.50"}
-    value = api.asked[-1].schema["properties"]["fields"]["properties"]["Fee"]["properties"]["value"]
+    value = api.asked[-1].entry_schema("fields")["value"]
     assert [option["type"] for option in value["anyOf"]] == ["string", "number", "null"]
 
 
@@ -129,6 +131,31 @@ def test_a_refused_schema_is_not_sent_again(shop, api):
     api.play(Raw(400, {"error": {"message": "response_format is not supported"}}), READ_AGAIN, PRICE)
     assert ask_price(shop)["status"] == "ok"
     assert [asked.schema is None for asked in api.asked] == [False, True, True]
+
+
+def test_the_effort_is_the_user_s_and_a_refused_one_is_not_sent_again(waterline, api):
+    api.play(Raw(400, {"error": {"message": "Unsupported parameter: reasoning_effort"}}), READ_AGAIN, PRICE)
+    assert ask_price(open_shop(waterline, [*api.flags(), "--effort", "high"]))["status"] == "ok"
+    assert [asked.effort for asked in api.asked] == ["high", None, None]
+    assert all(asked.schema for asked in api.asked)
+
+
+def test_after_an_empty_reply_ollama_is_asked_without_think_and_format(waterline, api):
+    api.play(lambda asked: "" if asked.body.keys() & {"think", "format"} else PRICE)
+    assert ask_price(open_shop(waterline, api.flags("ollama")))["status"] == "ok"
+    assert len(api.asked) == 2
+
+
+def test_fields_may_come_as_an_object_by_name(shop, api):
+    api.play({"fields": {"price": {"quote": "osaka-3 | $0.0873", "value": 0.0873}}, "summary": "Nine cents."})
+    assert ask_price(shop)["fields"] == {"price": 0.0873}
+
+
+def test_arguments_come_as_json_in_a_string_and_garbled_ones_go_back_as_data(shop, api):
+    sound = {"tool": "run_query", "args": json.dumps({"code": 'print("stock:", 42)'})}
+    api.play(calls(sound, {"tool": "add_note", "args": "text=hello"}), finish(stock=("stock: 42", 42)))
+    assert ask_price(shop, ["stock"])["fields"] == {"stock": 42}
+    assert "args must be one JSON object" in api.asked[1].prompt
 
 
 def test_an_agent_can_search_its_own_output_but_cannot_delegate(shop, api):

@@ -1,6 +1,6 @@
 """Ask a model for one turn, through any backend.
 
-Standard input: {"model", "url", "system", "prompt", "schema", "max_output", "context", "timeout"}.
+Standard input: {"model", "url", "system", "prompt", "schema", "effort", "max_output", "context", "timeout"}.
 Standard output: {"text", "input", "output", "schema_refused"}, or {"code", "summary", "retry", "input", "output"}.
 """
 
@@ -23,11 +23,12 @@ REQUEST = {"model": str, "system": str, "prompt": str, "max_output": int, "conte
 def take_turn(request: Json) -> Json:
     if not all(isinstance(request.get(key), kind) for key, kind in REQUEST.items()):
         raise ToolError(f"Standard input must be a JSON object with {', '.join(REQUEST)}. See --help.")
-    response = ask_model(from_json(Question, request | {"url": request.get("url") or ""}))
+    optional = {key: str(request.get(key) or "") for key in ("url", "effort")}
+    response = ask_model(from_json(Question, request | optional))
     usage = {"input": response.input, "output": response.output}
     if failure := response.failure:
         return {"code": failure.code, "summary": failure.summary, "retry": failure.retry, **usage}
-    return {"text": response.text, "schema_refused": response.schema_refused, **usage}
+    return {"text": response.text, "schema_refused": "schema" in response.refused, **usage}
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from capabilities.common.jsondata import Json, as_object
@@ -14,7 +14,14 @@ from capabilities.engine.cards.model import Param, Tool
 
 MAX_CANDIDATES = 50  # objects tried in one reply
 MAX_DEPTH = 32
-SCALARS = ("integer", "number", "boolean")
+MAX_ENUM = 100
+STRING: Json = {"type": "string"}
+JSON_TYPES = {
+    "text": ["string", "number"],  # a bare name may mean a number, and a model held to a string then writes junk
+    "integer": ["integer"],
+    "number": ["number"],
+    "boolean": ["boolean"],
+}
 
 
 @dataclass(frozen=True)
@@ -26,38 +33,39 @@ class Action:
     fields: Json
 
 
-def object_schema(properties: Json, required: Iterable[str] = ()) -> Json:
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+def object_schema(properties: Json) -> Json:
+    """Strict modes take only closed objects, all of whose properties are required."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def value_schema(param: Param) -> Json:
-    """Strict schemas have no free-form object, so a `json` value travels as a string and is absorbed."""
-    if param.type == "list":
-        return {"type": "array", "items": {"type": "string"}}
-    if param.choices:
-        return {"type": "string", "enum": list(param.choices)}
-    return {"type": param.type if param.type in SCALARS else "string"}
+def list_schema(properties: Json) -> Json:
+    return {"type": "array", "items": object_schema(properties)}
 
 
-def claim_schema(field: Param) -> Json:
-    """A bare name is a text field. It may take a number, or a model that meant one fills the string with junk."""
-    number = [{"type": "number"}] if field.type == "text" and not field.choices else []
-    claim = {"quote": {"type": "string"}, "value": {"anyOf": [value_schema(field), *number, {"type": "null"}]}}
-    return object_schema(claim, claim)
+def name_schema(names: list[str]) -> Json:
+    """OpenAI's strict mode refuses an enum that is long, or whose strings need escapes."""
+    is_plain = all(name.isprintable() and not set(name) & set('"\\') for name in names)
+    return STRING | {"enum": names} if is_plain and len(names) <= MAX_ENUM else STRING
 
 
-def call_schema(tool: Tool) -> Json:
-    args = object_schema({param.name: value_schema(param) for param in tool.params})
-    return object_schema({"tool": {"type": "string", "enum": [tool.name]}, "args": args}, ("tool", "args"))
+def value_schema(fields: list[Param]) -> Json:
+    """The schema's only union. An item of a list, a date and a piece of JSON all travel as strings."""
+    kinds = [kind for field in fields for kind in JSON_TYPES.get("" if field.choices else field.type, ["string"])]
+    return {"anyOf": [{"type": kind} for kind in dict.fromkeys([*kinds, "null"])]}
 
 
 def action_schema(fields: list[Param], tools: list[Tool]) -> Json:
-    """With no tools a turn may only finish. Fields come first, or a small model quotes its own summary."""
-    claims = {field.name: claim_schema(field) for field in fields}
-    finish = ({"fields": object_schema(claims, claims)} if claims else {}) | {"summary": {"type": "string"}}
-    if not tools:
-        return object_schema(finish, finish)
-    return object_schema({"calls": {"type": "array", "items": {"anyOf": list(map(call_schema, tools))}}, **finish})
+    """One small shape for any card and any fields. With no tools a turn may only finish.
+
+    Fields come first, or a small model quotes its own summary. The built-in host has none, and first decides on calls.
+    """
+    calls = {}
+    if tools:
+        calls["calls"] = list_schema({"tool": name_schema([tool.name for tool in tools]), "args": STRING})
+    if not fields:
+        return object_schema({**calls, "summary": STRING})
+    claim = {"name": name_schema([field.name for field in fields]), "quote": STRING, "value": value_schema(fields)}
+    return object_schema({"fields": list_schema(claim), "summary": STRING, **calls})
 
 
 def is_sound(value: object, room: int = MAX_DEPTH) -> bool:
@@ -69,11 +77,15 @@ def is_sound(value: object, room: int = MAX_DEPTH) -> bool:
 
 
 def read_call(call: Json) -> Wanted:
+    """Strict schemas have no free-form object, so arguments may come as JSON inside a string."""
+    name = str(call.get("tool") or call.get("name"))
     args = call.get("args") or call.get("arguments") or {}
-    args = json.loads(args) if isinstance(args, str) else args
-    if not isinstance(args, dict) or not is_sound(args):
-        raise ValueError("args must be a JSON object")
-    return Wanted(str(call.get("tool") or call.get("name")), args)
+    if isinstance(args, str):
+        with suppress(ValueError, RecursionError):
+            args = json.loads(args, strict=False)
+    if isinstance(args, dict) and is_sound(args):
+        return Wanted(name, args)
+    return Wanted(name, {}, is_garbled=True)
 
 
 def calls_in(found: Json) -> list[Wanted]:
@@ -83,13 +95,24 @@ def calls_in(found: Json) -> list[Wanted]:
     return [read_call(call) for call in listed if isinstance(call, dict)]
 
 
+def claims_in(fields: object) -> Json:
+    """Claims by their field's name, from a list of entries or from an object. A name that recurs has several."""
+    if not isinstance(fields, list):
+        return as_object(fields)
+    claims: dict[str, list[Json]] = {}
+    for entry in map(as_object, fields):
+        claim = {"quote": entry.get("quote"), "value": entry.get("value")}
+        claims.setdefault(str(entry.get("name")), []).append(claim)
+    return {name: entries[0] if len(entries) == 1 else entries for name, entries in claims.items()}
+
+
 def as_action(found: Json) -> Action | None:
     calls = calls_in(found)
     summary = found.get("summary")
     fields = found.get("fields")
-    if not (calls or isinstance(summary, str) or isinstance(fields, dict)):
+    if not (calls or isinstance(summary, str) or isinstance(fields, (dict, list))):
         return None
-    return Action(calls, summary if isinstance(summary, str) else "", as_object(fields))
+    return Action(calls, summary if isinstance(summary, str) else "", claims_in(fields))
 
 
 def read_action(text: str) -> Action | None:

@@ -22,6 +22,7 @@ class Wanted:
 
     tool: str
     args: Json
+    is_garbled: bool = False  # its arguments were no JSON object
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Agent:
     messages: list[Message] = field(default_factory=list)
     seen: list[Seen] = field(default_factory=list)
     margin: float = FIRST_MARGIN
-    schema_refused: bool = False
+    refused: frozenset[str] = frozenset()  # the extras that its backend lacks
     must_repair: bool = False  # its last reply was no JSON
     has_repaired: bool = False
 

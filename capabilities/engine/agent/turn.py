@@ -40,7 +40,9 @@ def sort_calls(agent: Agent, calls: list[Wanted]) -> list[Wanted]:
     kept = []
     for call in calls[:MAX_CALLS]:
         tool = offered.tool_named(call.tool)
-        if tool is OWN_EXPAND:
+        if tool and call.is_garbled:
+            agent.seen.append(Seen(tool.name, failure=Failure("bad_request", "args must be one JSON object.")))
+        elif tool is OWN_EXPAND:
             agent.seen.append(own_search(call.args))
         elif tool:
             kept.append(Wanted(tool.name, call.args))
@@ -77,7 +79,7 @@ def account(agent: Agent, plan: Plan, response: Response) -> Usage:
     estimate = estimate_tokens(plan.system + plan.prompt)
     prompt = response.input or (0 if response.failure else estimate)
     agent.margin = max(agent.margin, min(prompt / estimate, MAX_MARGIN))
-    agent.schema_refused |= response.schema_refused
+    agent.refused |= response.refused
     return Usage(prompt, response.output or estimate_tokens(response.text), clip(response.text, MAX_SHOWN))
 
 
@@ -89,6 +91,7 @@ def take_turn(agent: Agent, allowance: Allowance, model: Model) -> TurnResult:
         system=plan.system,
         prompt=plan.prompt,
         schema=plan.schema,
+        effort="" if "effort" in agent.refused else model.effort,
         max_output=allowance.output,
         context=allowance.window,
         timeout=allowance.seconds,

@@ -9,14 +9,16 @@ from urllib.parse import urlsplit
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
-from capabilities.engine.agent.backends.shapes import CHAT_COMPLETIONS, MESSAGES, OLLAMA_CHAT, Shape
+from capabilities.engine.agent.backends.shapes import CHAT_COMPLETIONS, MESSAGES, OLLAMA_CHAT, OPENROUTER, Shape
 from capabilities.engine.agent.backends.transport import HttpError, post
-from capabilities.engine.agent.backends.turn import ABOUT_KEYS, Answer, SchemaRefusedError, Turn, excerpt
+from capabilities.engine.agent.backends.turn import ABOUT_KEYS, Answer, Extra, ExtraRefusedError, Turn, excerpt
 
 OLLAMA_PORT = 11434
 BAD_REQUEST = (400, 422)
 NOT_ALLOWED = (401, 403)
 REDIRECTS = range(300, 400)
+NO_PROVIDER = "requested parameters"  # in OpenRouter's 404, when none of a model's providers has all that we sent
+RESPONSES_ONLY = "v1/responses"  # in OpenAI's error for a model that has no chat endpoint
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Api:
         """Where to post. A base may already end in part of the path, or in /v1 where the path has its own prefix."""
         base = urlsplit(url or self.base)
         path = base.path.rstrip("/").removesuffix(self.shape.path)
-        if self.shape is not CHAT_COMPLETIONS:
+        if self.shape.path != CHAT_COMPLETIONS.path:
             prefix = self.shape.path.rpartition("/")[0]
             path = path.removesuffix("/v1").removesuffix(prefix)
         return base._replace(path=path + self.shape.path).geturl()
@@ -80,12 +82,11 @@ class Api:
     def explain(self, error: HttpError, turn: Turn) -> Exception:
         """The cause of an HTTP failure, and the next step."""
         said = f"{shown(turn.url)} said {error.status}: {excerpt(error.message)}."
-        is_bad_request = error.status in BAD_REQUEST
-        if error.status in NOT_ALLOWED or (is_bad_request and ABOUT_KEYS.search(error.message)):
+        if error.status in NOT_ALLOWED or (error.status in BAD_REQUEST and ABOUT_KEYS.search(error.message)):
             variable = self.key_variables[0] if self.key_variables else "the key"
             return Failure("model_auth", f"The key was refused. {said} Check {variable}.")
-        if turn.schema and (is_bad_request or error.is_about_schema()):
-            return SchemaRefusedError()
+        if extra := suspect(error, turn):
+            return ExtraRefusedError(extra)
         return Failure("model_error", f"{said} {self.advice(error)}", retry=error.is_passing())
 
     def advice(self, error: HttpError) -> str:
@@ -95,12 +96,24 @@ class Api:
             return "Add credit to the account, or name another --model."
         if error.is_passing():
             return f"Try again in {math.ceil(error.wait)} s." if error.wait else "Try again later."
+        if RESPONSES_ONLY in error.message:
+            return "Waterline uses Chat Completions. Name a model that has them."
         if error.status == 404:
             where = "with `ollama list`" if self.shape is OLLAMA_CHAT else "and --model-url, which often ends in /v1"
             return f"Check the model's name {where}."
         if error.is_about_size():
             return "Lower --context to what the model can hold."
         return "Check --model and --model-url."
+
+
+def suspect(error: HttpError, turn: Turn) -> Extra | None:
+    """The extra to try again without. An error that has another plain cause gets no second request."""
+    is_bad_request = error.status in BAD_REQUEST or NO_PROVIDER in error.message
+    if not (is_bad_request or error.is_about_schema()) or RESPONSES_ONLY in error.message:
+        return None
+    if error.is_about_size() and not error.is_about_schema():
+        return None
+    return turn.blamed_by(error.message) or turn.least_needed()
 
 
 def is_address(url: str) -> bool:
@@ -134,6 +147,6 @@ APIS = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     ),
-    "openrouter": Api(CHAT_COMPLETIONS, "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
+    "openrouter": Api(OPENROUTER, "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
     "ollama": Api(OLLAMA_CHAT, ollama_base(os.environ.get("OLLAMA_HOST", "").strip())),
 }

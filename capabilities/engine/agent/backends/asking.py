@@ -10,12 +10,22 @@ from typing import Protocol
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
-from capabilities.engine.agent.backends.turn import Answer, SchemaRefusedError, Turn, excerpt, hide_keys
+from capabilities.engine.agent.backends.turn import (
+    BROKE_SCHEMA,
+    SAID_NOTHING,
+    Answer,
+    Extra,
+    ExtraRefusedError,
+    Turn,
+    excerpt,
+    hide_keys,
+)
 
 PROGRAM_NAMES = ("claude", "llm", "command")
 THOUGHT = re.compile(r"\A\s*<(think|thought)>.*?(</\1>|\Z)", re.DOTALL)  # some servers leave it in the text
 CUT_OFF = ("length", "max_tokens")
-REFUSED = ("refusal", "content_filter")
+REFUSED = ("refusal", "content_filter")  # Gemini adds its reason, as in "content_filter: RECITATION"
+VOID: dict[str, tuple[Extra, ...]] = {BROKE_SCHEMA: ("schema",), SAID_NOTHING: ("effort", "schema")}  # and its causes
 
 
 class Backend(Protocol):
@@ -56,14 +66,14 @@ def begins_with_object(text: str) -> bool:
 def usable_text(answer: Answer) -> str:
     """The text of an answer without the model's thought, unless the reason that it stopped for is a failure."""
     text, thoughts = THOUGHT.subn("", answer.text)
-    if answer.stop in REFUSED:
+    if answer.stop.startswith(REFUSED):
         why = excerpt(text) or answer.stop
         raise Failure("model_refused", f"The model refused to answer ({why}). Reword the goal, or use expand.")
     if answer.stop == "model_context_window_exceeded":
         raise Failure("model_cut_off", "The reply was cut off by the model's context window. Lower --context.")
     if answer.stop in CUT_OFF and not begins_with_object(text):
         if (answer.thought or thoughts) and not text.strip():
-            advice = "Raise the card's budget and --context, or use a model that reasons less."
+            advice = "Raise the card's budget and --context, or lower --effort."
             raise Failure("model_cut_off", f"The model spent its whole output limit on reasoning. {advice}")
         advice = "Ask for fewer fields, or raise the card's budget and --context."
         raise Failure("model_cut_off", f"The model's reply was cut off at its output limit. {advice}")
@@ -80,6 +90,7 @@ class Question:
     timeout: float
     url: str = ""
     schema: Json | None = None
+    effort: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,14 +100,27 @@ class Response:
     input: int | None
     output: int | None
     text: str = ""
-    schema_refused: bool = False
+    refused: frozenset[Extra] = frozenset()  # not to be sent again
     failure: Failure | None = None
 
 
+def insist(backend: Backend, turn: Turn) -> tuple[Answer, frozenset[Extra]]:
+    """Ask again without each extra that the backend refuses, and say which those were."""
+    refused: set[Extra] = set()
+    while True:
+        try:
+            answer = backend.ask(turn)
+        except ExtraRefusedError as error:
+            refused.add(error.extra)
+            turn = turn.without(error.extra)
+            continue
+        if answer.stop in VOID:  # It is paid for, and only the loop knows whether the budget allows another.
+            return replace(answer, text=""), frozenset([*refused, *VOID[answer.stop]])
+        return answer, frozenset(refused)
+
+
 def ask_model(question: Question) -> Response:
-    """Ask with the schema, and without it if the backend refuses that."""
     answer = Answer("")
-    refused = False
     try:
         backend, turn = choose(question.model, question.url)
         turn = replace(
@@ -104,19 +128,12 @@ def ask_model(question: Question) -> Response:
             system=question.system,
             prompt=question.prompt,
             schema=question.schema,
+            effort=question.effort,
             max_output=question.max_output,
             context=question.context,
             deadline=time.monotonic() + question.timeout,
         )
-        try:
-            answer = backend.ask(turn)
-        except SchemaRefusedError:
-            refused = True
-            answer = backend.ask(replace(turn, schema=None))
-        if answer.stop == "schema_enforcement_failed":
-            # This reply is void but paid for. Only the loop knows whether the budget allows another.
-            refused = True
-            answer = replace(answer, text="")
+        answer, refused = insist(backend, turn)
         return Response(answer.input, answer.output, usable_text(answer), refused)
     except Failure as failure:
         concealed = Failure(failure.code, hide_keys(failure.summary), retry=failure.retry)

@@ -17,10 +17,11 @@ from typing import IO
 from capabilities.common.errors import Failure
 from capabilities.engine.agent.backends.turn import (
     ABOUT_KEYS,
+    BROKE_SCHEMA,
     MAX_QUOTED,
     MAX_REPLY_BYTES,
     Answer,
-    SchemaRefusedError,
+    ExtraRefusedError,
     Turn,
     count,
     count_with_cache,
@@ -34,9 +35,10 @@ from capabilities.engine.agent.backends.turn import (
 POLL_SECONDS = 0.1  # how often a running program's time and output are checked
 CLAUDE_FLAGS = (
     "-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence",
-    "--output-format", "json",
+    "--output-format", "json", "--max-turns", "3",  # a schema's output is a call of its own, which may need mending
 )  # fmt: skip
-CLAUDE_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # else an @path in a tool's output would attach that file
+CLAUDE_GAVE_UP = ("error_max_structured_output_retries", "error_max_turns")
+CLAUDE_CUT_OFF = "output token maximum"
 
 
 @dataclass(frozen=True)
@@ -109,25 +111,38 @@ def claude_words(turn: Turn) -> list[str]:
     return [find_program("claude"), *CLAUDE_FLAGS, *(["--model", turn.name] if turn.name else [])]
 
 
-def ask_claude(words: list[str], turn: Turn) -> Answer:
+def run_claude(words: list[str], turn: Turn) -> Finished:
+    env = {
+        "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # else an @path in a tool's output would attach that file
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(turn.max_output),
+    }
+    extras = ["--json-schema", json.dumps(turn.schema)] if turn.schema else []
+    if turn.effort:
+        extras += ["--effort", turn.effort]
+        env["CLAUDE_CODE_EFFORT_LEVEL"] = turn.effort  # one that we inherited would outrank the flag
     with tempfile.NamedTemporaryFile(prefix="waterline-", suffix=".txt") as system:
         Path(system.name).write_text(turn.system, "utf-8", "replace")
-        schema = ["--json-schema", json.dumps(turn.schema)] if turn.schema else []
-        done = execute([*words, "--system-prompt-file", system.name, *schema], turn.prompt, turn, CLAUDE_ENV)
+        return execute([*words, "--system-prompt-file", system.name, *extras], turn.prompt, turn, env)
+
+
+def ask_claude(words: list[str], turn: Turn) -> Answer:
+    done = run_claude(words, turn)
     printed = json_or_none(done.stdout)
     reply = dig(printed, -1) or printed  # with `verbose` among its settings it prints every message, the result last
     result = dig(reply, "result")
     structured = dig(reply, "structured_output")
     prompt = count_with_cache(dig(reply, "usage"))
     output = count(dig(reply, "usage"), "output_tokens")
-    if dig(reply, "subtype") == "error_max_structured_output_retries":
-        return Answer("", "schema_enforcement_failed", prompt, output)
-    if done.status or dig(reply, "is_error") or not (structured or isinstance(result, str)):
-        if turn.schema and "schema" in f"{result} {done.stderr}".lower():
-            raise SchemaRefusedError
-        raise failure(words, done, result or dig(reply, "subtype"))
-    text = json.dumps(structured, ensure_ascii=False) if structured else str(result)
-    return Answer(text, str(dig(reply, "stop_reason")), prompt, output)
+    if dig(reply, "subtype") in CLAUDE_GAVE_UP:
+        return Answer("", BROKE_SCHEMA, prompt, output)
+    text = json.dumps(structured, ensure_ascii=False) if structured else result
+    if isinstance(text, str) and not done.status and not dig(reply, "is_error"):
+        return Answer(text, str(dig(reply, "stop_reason")), prompt, output)
+    if CLAUDE_CUT_OFF in str(result):
+        return Answer("", "max_tokens", prompt, output)
+    if extra := turn.blamed_by(f"{result} {done.stderr}"):
+        raise ExtraRefusedError(extra)
+    raise failure(words, done, result or dig(reply, "subtype"))
 
 
 def llm_words(turn: Turn) -> list[str]:
@@ -141,7 +156,7 @@ def ask_llm(words: list[str], turn: Turn) -> Answer:
     text = dig(reply, "response")
     if done.status or not isinstance(text, str):
         if turn.schema and "schema" in done.stderr.lower():
-            raise SchemaRefusedError
+            raise ExtraRefusedError("schema")
         raise failure(words, done)
     # llm exits with 0 on a cut-off reply. Only the provider's own record, which it passes on, tells.
     record = dig(reply, "response_json")

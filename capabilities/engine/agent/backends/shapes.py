@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from capabilities.common.jsondata import Json
-from capabilities.engine.agent.backends.turn import Answer, Turn, count, count_with_cache, dig
+from capabilities.engine.agent.backends.turn import SAID_NOTHING, Answer, Turn, count, count_with_cache, dig
 
 ANTHROPIC_VERSION = "2026-10-21"
 CONTEXT_MARGIN = 1.25  # the server estimates tokens; the model's own tokenizer may find more
 CONTEXT_STEP = 2048  # Ollama loads the model again whenever the context size changes, so it moves in large steps
+LEAST_EFFORTS = ("none", "minimal", "low")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,17 @@ def openai_request(turn: Turn) -> Json:
     if turn.schema:
         wanted = {"name": "reply", "schema": turn.schema, "strict": is_strict(turn.schema)}
         body["response_format"] = {"type": "json_schema", "json_schema": wanted}
+    if turn.effort:
+        body["reasoning_effort"] = turn.effort
+    return body
+
+
+def openrouter_request(turn: Turn) -> Json:
+    body = openai_request(replace(turn, effort=""))
+    if turn.effort:
+        body["reasoning"] = {"effort": turn.effort}
+    if turn.schema:
+        body["provider"] = {"require_parameters": True}  # or a provider that lacks schemas would ignore ours in silence
     return body
 
 
@@ -87,9 +99,12 @@ def openai_answer(reply: object) -> Answer | None:
 
 def anthropic_request(turn: Turn) -> Json:
     body = {"model": turn.name, "system": turn.system, "messages": messages(turn)[1:], "max_tokens": turn.max_output}
+    config: Json = {}
     if turn.schema:
-        body["output_config"] = {"format": {"type": "json_schema", "schema": turn.schema}}
-    return body
+        config["format"] = {"type": "json_schema", "schema": turn.schema}
+    if turn.effort:
+        config["effort"] = turn.effort
+    return body | {"output_config": config} if config else body
 
 
 def anthropic_answer(reply: object) -> Answer | None:
@@ -106,6 +121,13 @@ def anthropic_answer(reply: object) -> Answer | None:
     )
 
 
+def ollama_thinking(turn: Turn) -> bool | str:
+    """Most models think or do not. gpt-oss takes only a level, and with `false` and a schema it says nothing."""
+    if "gpt-oss" in turn.name.lower():
+        return turn.effort
+    return turn.effort not in LEAST_EFFORTS
+
+
 def ollama_request(turn: Turn) -> Json:
     context = math.ceil(turn.context * CONTEXT_MARGIN / CONTEXT_STEP) * CONTEXT_STEP
     body: Json = {
@@ -113,12 +135,13 @@ def ollama_request(turn: Turn) -> Json:
         "messages": messages(turn),
         "options": {"num_ctx": context, "num_predict": turn.max_output},
         "stream": False,
-        "think": False,
         "truncate": False,
         "shift": False,
     }
     if turn.schema:
         body["format"] = turn.schema
+    if turn.effort:
+        body["think"] = ollama_thinking(turn)
     return body
 
 
@@ -126,9 +149,11 @@ def ollama_answer(reply: object) -> Answer | None:
     message = dig(reply, "message")
     if not isinstance(message, dict):
         return None
+    text = text_in(message.get("content"))
+    stop = str(dig(reply, "done_reason"))
     return Answer(
-        text=text_in(message.get("content")),
-        stop=str(dig(reply, "done_reason")),
+        text=text,
+        stop=stop if text.strip() or stop == "length" else SAID_NOTHING,
         input=count(reply, "prompt_eval_count"),
         output=count(reply, "eval_count"),
         thought=bool(message.get("thinking")),
@@ -136,5 +161,6 @@ def ollama_answer(reply: object) -> Answer | None:
 
 
 CHAT_COMPLETIONS = Shape("/chat/completions", openai_request, openai_answer)
+OPENROUTER = replace(CHAT_COMPLETIONS, request=openrouter_request)
 MESSAGES = Shape("/v1/messages", anthropic_request, anthropic_answer, {"anthropic-version": ANTHROPIC_VERSION})
 OLLAMA_CHAT = Shape("/api/chat", ollama_request, ollama_answer)

@@ -8,6 +8,7 @@ import ipaddress
 import json
 import re
 import socket
+import ssl
 import time
 import urllib.request
 from email.message import Message
@@ -15,11 +16,18 @@ from urllib.parse import urlsplit
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
-from capabilities.engine.agent.backends.turn import MAX_REPLY_BYTES, Turn, dig, excerpt, json_or_none, timed_out
+from capabilities.engine.agent.backends.turn import (
+    ABOUT_SCHEMAS,
+    MAX_REPLY_BYTES,
+    Turn,
+    dig,
+    excerpt,
+    json_or_none,
+    timed_out,
+)
 
 BACKOFF_SECONDS = (0.5, 1.0, 2.0)  # one retry each; a wait that the server names replaces the figure
-ABOUT_SCHEMAS = re.compile(r"schema|grammar|response_format|output_config|structured output", re.IGNORECASE)
-ABOUT_SIZE = re.compile(r"context|too long|too large", re.IGNORECASE)
+ABOUT_SIZE = re.compile(r"context|too long|too large|token count", re.IGNORECASE)
 
 
 class HttpError(Exception):
@@ -30,7 +38,7 @@ class HttpError(Exception):
         self.status = status
         self.headers = headers
         self.error = error
-        self.message = str(dig(error, "message") or error or "nothing more")
+        self.message = message_of(error)
         self.wait = asked_wait(headers)
 
     def is_about_schema(self) -> bool:
@@ -49,6 +57,16 @@ class HttpError(Exception):
             return told == "true"
         busy = self.status in (408, 409, 429) or self.status >= 500
         return busy and not self.is_about_credit() and not self.is_about_schema()
+
+
+def message_of(error: object) -> str:
+    """OpenRouter says only "Provider returned error", and passes that provider's own error on beside it."""
+    message = str(dig(error, "message") or error or "nothing more")
+    upstream = dig(error, "metadata", "raw")
+    if not upstream:
+        return message
+    parsed = json_or_none(upstream) if isinstance(upstream, str) else upstream
+    return f"{message}: {dig(parsed, 'error', 'message') or upstream}"
 
 
 def asked_wait(headers: Message) -> float | None:
@@ -88,9 +106,14 @@ def unreachable(turn: Turn, error: Exception) -> Failure:
     cause = getattr(error, "reason", error)
     if isinstance(cause, socket.timeout) and turn.seconds_left() < 1:
         return timed_out()
-    said = f"{urlsplit(turn.url).netloc}: {excerpt(getattr(cause, 'strerror', None) or cause)}"
-    advice = "Is it running? Start it, or check --model-url."
-    return Failure("model_unreachable", f"Cannot reach the model at {said}. {advice}", retry=True)
+    place = urlsplit(turn.url).netloc
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        said = f"The certificate of the model at {place} is not trusted: {excerpt(cause.verify_message)}"
+        return Failure("model_unreachable", f"{said}. To trust its issuer, set SSL_CERT_FILE.")
+    said = f"Cannot reach the model at {place}: {excerpt(getattr(cause, 'strerror', None) or cause)}"
+    if isinstance(cause, ssl.SSLError):
+        return Failure("model_unreachable", f"{said}. If it serves plain HTTP, begin --model-url with http://.")
+    return Failure("model_unreachable", f"{said}. Is it running? Start it, or check --model-url.", retry=True)
 
 
 def read_reply(status: int, headers: Message, text: str) -> object:

@@ -6,7 +6,8 @@ import json
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
@@ -16,6 +17,12 @@ MAX_QUOTED = 240  # characters of a backend's own message, so that ours fits the
 MIN_KEY_LENGTH = 8  # shorter values are placeholders such as EMPTY, and hiding them would damage ordinary words
 KEY_VARIABLE = re.compile(r"API_KEY$|_TOKEN$")
 ABOUT_KEYS = re.compile(r"api[ _-]?key|no key found|/login|not logged in|unauthori[sz]ed|authenticat", re.IGNORECASE)
+ABOUT_SCHEMAS = re.compile(r"schema|grammar|response_format|output_config|structured output", re.IGNORECASE)
+ABOUT_EFFORT = re.compile(r"effort|reasoning|think", re.IGNORECASE)
+BROKE_SCHEMA = "schema_enforcement_failed"  # Anthropic's word for why a model stopped
+SAID_NOTHING = "empty"
+
+Extra = Literal["effort", "schema"]  # the parts of a request that a backend may lack, and that a turn can do without
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,27 @@ class Turn:
     system: str = ""
     prompt: str = ""
     schema: Json | None = None
+    effort: str = ""
     max_output: int = 0
     context: int = 0
     deadline: float = 0.0  # on the monotonic clock
 
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def without(self, extra: Extra) -> Turn:
+        return replace(self, effort="") if extra == "effort" else replace(self, schema=None)
+
+    def blamed_by(self, message: str) -> Extra | None:
+        """The extra of this turn that an error names."""
+        if self.effort and ABOUT_EFFORT.search(message):
+            return "effort"
+        return "schema" if self.schema and ABOUT_SCHEMAS.search(message) else None
+
+    def least_needed(self) -> Extra | None:
+        if self.effort:
+            return "effort"
+        return "schema" if self.schema else None
 
 
 @dataclass(frozen=True)
@@ -46,8 +68,12 @@ class Answer:
     thought: bool = False
 
 
-class SchemaRefusedError(Exception):
-    """The backend turned the request down before spending anything, perhaps because of its schema."""
+class ExtraRefusedError(Exception):
+    """The backend turned the request down before spending anything, and may take it without this extra."""
+
+    def __init__(self, extra: Extra) -> None:
+        super().__init__(extra)
+        self.extra = extra
 
 
 def timed_out() -> Failure:
