@@ -113,7 +113,7 @@ class App:
         self.programs = Programs(settings.roots[0] if settings.roots else self.store.folder / "no-root")
         self.link = McpLink(self.programs, settings.cards_folder / "mcp.json", settings.roots)
         self.preparer = Preparer(settings.roots, settings.cards_folder)
-        self.executor = Executor(self.programs, self.link, self.live)
+        self.executor = Executor(self.programs, self.link, self.live, settings.roots)
         self.loop = Loop(settings.model, self.programs)
         self.mcp = McpServer(
             self.live,

@@ -144,7 +144,8 @@ def test_a_tool_sees_few_variables_and_no_input(waterline):
     code = "import json, os, sys; print(json.dumps([sorted(os.environ), sys.stdin.read()]))"
     env = {"OPENAI_API_KEY": "k", "GRANTED": "g", "https_proxy": "p", "MY_CA_PASSWORD": "x"}
     names, given = echoed(run(waterline({"it": card(code, front=["env: GRANTED"])}, env=env)))
-    assert (set(names) - {"LC_CTYPE"}, given) == ({"GRANTED", "HOME", "LANG", "PATH", "TZ", "https_proxy"}, "")
+    seen = {"GRANTED", "HOME", "LANG", "PATH", "TZ", "WATERLINE_ROOTS", "https_proxy"}
+    assert (set(names) - {"LC_CTYPE"}, given) == (seen, "")
 
 
 def test_a_variable_in_a_command_is_never_shown_or_stored(waterline):

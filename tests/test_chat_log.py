@@ -121,3 +121,13 @@ def test_the_server_finds_the_chat_in_the_goal_or_asks_for_one(waterline):
     reply = server.delegate("what is the latest on the review in team-chat.txt?")
     assert reply["capability"] == "chat-log" and "moves to Thursday" in evidence_text(reply)
     assert server.delegate("catch me up on the team chat")["status"] == "needs_input"
+
+
+def test_the_names_of_a_channel_are_not_taken_from_outside_any_root(waterline, tmp_path):
+    channel = tmp_path / "export/general"
+    channel.mkdir(parents=True)
+    (channel / "2026-08-13.json").write_text('[{"user": "U1", "ts": "1786622400", "text": "hello"}]')
+    (channel.parent / "users.json").write_text('[{"id": "U1", "name": "outsider"}]')
+    for root, sender in ((channel, "U1"), (channel.parent, "outsider")):
+        server = waterline(serve=False, flags=["--root", root])
+        assert f"{sender}: hello" in server.shell("delegate", f"read {channel}", "--tool", "chat_log").stdout

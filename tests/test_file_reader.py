@@ -121,3 +121,11 @@ def test_a_small_text_file_loads_no_other_reader(tmp_path):
     (tmp_path / "a.txt").write_text("text")
     loaded = run_script("read_file.py", "a.txt", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert set(re.findall(r"documents\.\w+", loaded)) == {"documents.sources", "documents.formats"}
+
+
+@pytest.mark.parametrize("count", [1, 400])
+def test_a_reply_says_once_that_a_file_was_read_as_windows_1252(waterline, count):
+    server = waterline()
+    filler = "Der Vertrag läuft bis März, und dann noch ein ganzes Jahr.\n" * count
+    (server.root / "plan.txt").write_bytes(f"{filler}The budget is 4200.\n{filler}".encode("cp1252"))
+    assert server.text("delegate", goal="what is the budget in plan.txt").count("Windows-1252") == 1

@@ -248,3 +248,12 @@ def test_one_call_counts_the_hits_by_file(waterline, root):
     sql = "SELECT file, count(*) FROM data GROUP BY 1 ORDER BY 2 DESC"
     reply = waterline().delegate("count them in till/", tool="search_files", query="/(?i)todo\\b/", sql=sql)
     assert reply["rows"] == [["till/src/cart.py", 2], ["till/src/web/app.ts", 1]]
+
+
+def test_a_large_reply_keeps_the_note_the_lead_and_the_errors(waterline, root):
+    write_files(root, {f"till/{number}.log": f"ERROR disk {number} is full\n" for number in range(300)})
+    server = waterline()
+    counted = server.text("delegate", goal="how many errors in till/", sql="SELECT count(*) FROM data")
+    assert "Not searched: secrets: 1" in counted
+    assert "A cash register" in server.text("delegate", goal="what is the till/ repo and how is it laid out?")
+    assert "is full" in server.text("delegate", goal="find the errors in till/")

@@ -19,6 +19,7 @@ SECRETS = (
     "mcp-logins",
 )  # fmt: skip
 SECRET_NAME = re.compile("|".join(map(fnmatch.translate, SECRETS)), re.IGNORECASE)
+ROOTS_VARIABLE = "WATERLINE_ROOTS"  # tells a script the roots, for files that it finds beside those it was given
 OWNER_KEY = "owner.key"  # the folder that holds one is an artifacts folder, which no tool may open
 # IPv6 ranges whose last four bytes are the IPv4 address that is really reached: mapped, compatible and NAT64.
 IPV4_IN_IPV6 = tuple(map(ipaddress.IPv6Network, ("::ffff:0:0/96", "::/96", "64:ff9b::/96")))

@@ -31,6 +31,8 @@ def run(main: Callable[[], None]) -> None:
     except Failure as failure:
         print(failure.summary, file=sys.stderr)
         sys.exit(BAD_REQUEST if failure.code == "bad_request" else 1)
+    except MemoryError:
+        sys.exit("The input is too large for the memory that is free. Name a part of it.")
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}." if error.filename else str(error))
 

@@ -13,10 +13,12 @@ from typing import IO
 
 from capabilities.common.environment import inherited
 from capabilities.common.errors import Failure, as_failure
+from capabilities.common.guards import ROOTS_VARIABLE
 from capabilities.common.jsondata import encode
 from capabilities.engine import limits
 from capabilities.engine.digest import Refusal
 from capabilities.engine.mcp.link import McpLink
+from capabilities.engine.places import SAMPLES
 from capabilities.engine.programs import Clock, Exit, Programs, in_thread
 from capabilities.engine.runs.events import ToolCalled, ToolEnded, ToolPrinted
 from capabilities.engine.runs.live import LiveRuns
@@ -87,6 +89,7 @@ class Executor:
     programs: Programs
     link: McpLink
     live: LiveRuns
+    roots: list[Path]
 
     def perform(self, run: Run, calls: list[Call]) -> None:
         """Reads run at once, then writes one at a time, each after its approval."""
@@ -144,6 +147,7 @@ class Executor:
     def stream(self, run: Run, call: Call, output: Output) -> None:
         if call.argv:
             env = inherited(os.environ, also=run.card.env)
+            env[ROOTS_VARIABLE] = os.pathsep.join(map(str, [*self.roots, SAMPLES]))
             call.has_begun = True
             ended = self.programs.run(call.argv, run.clock, output.write, env=env)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from capabilities.common.errors import Failure
@@ -11,13 +12,15 @@ from capabilities.engine.reading.find import search_passages, whole
 from capabilities.engine.reading.overviews.glance import glance
 from capabilities.engine.reading.pages import CLOSING_TOKENS, page_of
 from capabilities.engine.reading.question import Question, absence
-from capabilities.engine.reading.rawfile import open_raw, readable
+from capabilities.engine.reading.rawfile import RawFile, open_raw, readable
 from capabilities.engine.reading.request import LINES, MIN_ROOM, Found, Search, is_exact
 from capabilities.engine.reading.search import WordSearch
 from capabilities.engine.reading.shape import recognise
 
 ADVICE_TOKENS = 16  # kept for the words that are absent, or the way to the next matches
 NOTE_TOKENS = 30
+ENCODING_NOTE = re.compile(rb"\nNote: (.* was read as Windows-1252\..*)\n\Z")
+LAST_LINE_BYTES = 1000
 
 
 def own_query(question: Question) -> Found:
@@ -87,6 +90,12 @@ def reply_to(question: Question) -> Found:
     return entire(question) or (with_tables(question) if question.wants_overview() else lookup(question))
 
 
+def encoding_note(raw: RawFile) -> str:
+    """A reader puts it after a file's last line, where few passages come from."""
+    note = ENCODING_NOTE.search(raw.read(max(raw.end - LAST_LINE_BYTES, raw.start), raw.end))
+    return note[1].decode("utf-8", "replace") if note else ""
+
+
 def answer(search: Search) -> Found:
     if search.is_paging:
         return page_of(search)
@@ -94,4 +103,9 @@ def answer(search: Search) -> Found:
         if binary := exact_raw.describe_binary():
             return Found(binary=binary, summary=binary, total_lines=exact_raw.total_lines)
         with readable(exact_raw) as raw:
-            return reply_to(Question(raw, recognise(raw), search))
+            note = encoding_note(raw)
+            search = replace(search, tokens=search.tokens - estimate_tokens(note))
+            found = reply_to(Question(raw, recognise(raw), search))
+    if note and not any(note in text for text in [*(found.notes or []), *(one.text for one in found.evidence)]):
+        found.notes = [*(found.notes or []), note]
+    return found

@@ -25,6 +25,7 @@ FEW_LINES = 3
 FEW_KINDS = 2
 SINGLING_SHARE = 0.45  # of the goal's telling words, which those must hold
 ABSENT_TOKENS = 24
+REMARKS_SHARE = 0.3  # of the room, for what a tool printed above its records
 
 
 @dataclass
@@ -48,6 +49,22 @@ class Question:
         """The keys that the goal touches, going by the first record."""
         records = self.shape.records
         return touched_keys(self.search.query, first_keys(self.raw, records)) if records else []
+
+    @property
+    def are_hits(self) -> bool:
+        """Whether the records are the lines that a search found, whose text says more than any figure."""
+        return bool(self.shape.records and {"line", "text"} <= set(first_keys(self.raw, self.shape.records)))
+
+    @cached_property
+    def remarks(self) -> list[str]:
+        """What a tool printed above its records, such as what it skipped. With `sql`, only its notes."""
+        records = self.shape.records
+        if not records or records.form == "json" or self.search.origin.table:
+            return []
+        lines = self.shape.sample[: records.body[0] - self.raw.start].decode("utf-8", "replace").splitlines()
+        wanted = "Note: " if self.search.sql else ""
+        kept = [line.removeprefix("Note: ") for line in lines if line.startswith(wanted) and line[:1] not in "`"]
+        return [clip(" ".join(kept), int(self.search.tokens * REMARKS_SHARE))] if kept else []
 
     @cached_property
     def focus(self) -> str:
@@ -115,7 +132,8 @@ class Question:
         if name == "text" or self.search.origin.is_computed:
             return False
         if name == "records":
-            return (self.is_open or self.computes) and not self.is_lookup_of_records()
+            is_open = self.is_open and not (self.intent.troubled and self.are_hits)
+            return (is_open or self.computes) and not self.is_lookup_of_records()
         if name == "log":
             return self.wants_log_overview()
         if name == "run":

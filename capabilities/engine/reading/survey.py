@@ -71,7 +71,7 @@ def survey(question: Question) -> Found:
     name = question.shape_name
     tables = tables_of(question)
     found = verdict_on(question)
-    found.notes = tables.open_data().notes if name == "records" else []
+    found.notes = [*question.remarks, *(tables.open_data().notes if name == "records" else [])]
     tokens = question.search.tokens - estimate_tokens("\nNote: ".join([found.advice or "", *found.notes]))
     has_passages = name == "diff" or (name == "document" and bool(question.singled_units()))
     found.overview = overview_of(question, tables, int(tokens * OVERVIEW_SHARE) if has_passages else tokens)
@@ -100,8 +100,10 @@ def compute(question: Question) -> Found:
     verdict = Found()
     if reads(tables.search.sql, "data") and not tables.search.origin.table:
         question.check_pages(verdict)
-    tables.search = replace(tables.search, tokens=tables.search.tokens - estimate_tokens(verdict.advice or ""))
+    taken = estimate_tokens("\nNote: ".join([verdict.advice or "", *question.remarks]))
+    tables.search = replace(tables.search, tokens=tables.search.tokens - taken)
     found = run_sql(tables)
+    found.notes = [*question.remarks, *(found.notes or [])]
     if verdict.code:
         found.fall_short(verdict.code, verdict.advice or "")
     found.total_lines = question.raw.total_lines

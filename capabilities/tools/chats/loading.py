@@ -9,7 +9,7 @@ from datetime import timedelta, tzinfo
 from pathlib import Path, PurePosixPath
 
 from capabilities.common.errors import Failure, ToolError
-from capabilities.common.guards import guard_path
+from capabilities.common.guards import ROOTS_VARIABLE, guard_path
 from capabilities.common.textio import check_encoding, decode, decoding_note, read_bytes
 from chats.messages import Chat
 from chats.records import Directory, Record, add_messages, parse_records
@@ -71,12 +71,12 @@ def _text(name: str, data: bytes, chat: Chat, encoding: str) -> str:
 def _lists_nearby(path: Path, chat: Chat) -> dict[str, bytes]:
     """Nobody named these files, so nobody has guarded them yet."""
     channel = (path if path.is_dir() else path.parent).resolve()
-    bound = channel if channel == Path.cwd() else channel.parent  # never climb out of the root
+    roots = [Path(root) for root in os.environ.get(ROOTS_VARIABLE, str(channel.parent)).split(os.pathsep)]
     lists = {}
-    for file in (folder / name for folder in dict.fromkeys([channel, bound]) for name in SLACK_NAME_LISTS):
+    for file in (folder / name for folder in (channel, channel.parent) for name in SLACK_NAME_LISTS):
         try:
-            if os.path.lexists(file):
-                lists[file.name] = read_bytes(guard_path(file, [bound], file.name))
+            if any(map(file.is_relative_to, roots)) and os.path.lexists(file):
+                lists[file.name] = read_bytes(guard_path(file, roots, file.name))
         except Failure as failure:
             chat.notes.append(f"Ids stand for some names: {failure.summary}")
     return lists
