@@ -79,6 +79,7 @@ def origin_of(run: Run) -> Origin:
         origin.table = "" if call.failure else table_file(call)
         origin.encoding = str(call.values.get("encoding", ""))
         origin.is_computed = "sql" in call.values
+        origin.took_goal = any("goal" in param.from_goal for param in call.tool.params)
         for param in call.tool.params:
             if PAGE_SIZE.fullmatch(loose_name(param.name)) or PAGE_START.fullmatch(loose_name(param.name)):
                 origin.paging[param.name] = call.values.get(param.name, param.default)

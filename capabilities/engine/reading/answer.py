@@ -19,8 +19,8 @@ from capabilities.engine.reading.shape import recognise
 
 ADVICE_TOKENS = 16  # kept for the words that are absent, or the way to the next matches
 NOTE_TOKENS = 30
-ENCODING_NOTE = re.compile(rb"\nNote: (.* was read as Windows-1252\..*)\n\Z")
-LAST_LINE_BYTES = 1000
+CLOSING_NOTE = re.compile(rb"\nNote: (.*)\n\Z")
+LAST_LINE_BYTES = 400
 
 
 def own_query(question: Question) -> Found:
@@ -47,7 +47,7 @@ def entire(question: Question) -> Found | None:
 def lookup(question: Question) -> Found:
     words = WordSearch(question.raw, question.shape, question.search)
     verdict = Found()
-    if not question.search.origin.is_computed and words.has_missed():
+    if question.is_missed_by(words):
         verdict.fall_short("no_match", absence(words.absent_words()))
     overview = glance(question.raw, question.shape)
     room = question.search.tokens - CLOSING_TOKENS - estimate_tokens(f"{overview.text}\n{verdict.advice or ''}")
@@ -90,9 +90,9 @@ def reply_to(question: Question) -> Found:
     return entire(question) or (with_tables(question) if question.wants_overview() else lookup(question))
 
 
-def encoding_note(raw: RawFile) -> str:
-    """A reader puts it after a file's last line, where few passages come from."""
-    note = ENCODING_NOTE.search(raw.read(max(raw.end - LAST_LINE_BYTES, raw.start), raw.end))
+def closing_note(raw: RawFile) -> str:
+    """A reader that keeps a file's line numbers must put its note last, where few passages come from."""
+    note = CLOSING_NOTE.search(raw.read(max(raw.end - LAST_LINE_BYTES, raw.start), raw.end))
     return note[1].decode("utf-8", "replace") if note else ""
 
 
@@ -103,7 +103,7 @@ def answer(search: Search) -> Found:
         if binary := exact_raw.describe_binary():
             return Found(binary=binary, summary=binary, total_lines=exact_raw.total_lines)
         with readable(exact_raw) as raw:
-            note = encoding_note(raw)
+            note = closing_note(raw)
             search = replace(search, tokens=search.tokens - estimate_tokens(note))
             found = reply_to(Question(raw, recognise(raw), search))
     if note and not any(note in text for text in [*(found.notes or []), *(one.text for one in found.evidence)]):

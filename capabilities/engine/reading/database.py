@@ -120,7 +120,7 @@ class Tables:
         if self.is_database:
             return Database.of_file(origin.table)
         if origin.table:
-            path = self.stored("data", "file", lambda to: save_tables(load_tables(origin.table), to))
+            path = self.stored("data", "file", lambda to: save_tables(load_tables(origin.table, origin.encoding), to))
         elif not records or not records.count:
             raise Failure("tool_failed", "The output has no records.")
         else:

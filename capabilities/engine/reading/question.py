@@ -24,6 +24,7 @@ FEW_SURVEYED = 5  # the same, where nothing is computed
 FEW_LINES = 3
 FEW_KINDS = 2
 SINGLING_SHARE = 0.45  # of the goal's telling words, which those must hold
+BREAKDOWN = re.compile(r"\b(?:per|each|by|unique|distinct|different|files)\b", re.IGNORECASE)
 ABSENT_TOKENS = 24
 REMARKS_SHARE = 0.3  # of the room, for what a tool printed above its records
 
@@ -140,17 +141,20 @@ class Question:
             return self.is_open or self.intent.troubled or self.intent.asks_outcome or self.search.tail
         return self.is_open
 
+    def is_missed_by(self, words: WordSearch) -> bool:
+        """A tool that was given the goal or a statement has chosen its output, whatever words that has."""
+        origin = self.search.origin
+        return not origin.is_computed and not origin.took_goal and words.has_missed()
+
     def is_plain_count(self) -> bool:
-        """How many records or lines there are is the overview's first figure."""
-        words = goal_words(self.intent.focus)
-        is_all = not self.intent.ranks and not self.intent.troubled and "distinct" not in self.search.query
-        names_them = {stem(word) for word in words} <= {stem(word) for word in key_words(self.search.subject)}
-        return (
-            self.intent.counts
-            and is_all
-            and names_them
-            and not re.search(r"\d|\b(?:per|each|by|unique)\b", self.search.query)
-        )
+        """How many records or lines there are is the overview's first figure, as is how many a search found."""
+        if not self.intent.counts or self.intent.ranks or BREAKDOWN.search(self.search.query):
+            return False
+        if self.search.origin.took_goal and self.are_hits:
+            return True
+        asked = {stem(word) for word in goal_words(self.intent.focus)}
+        is_narrowed = self.intent.troubled or re.search(r"\d", self.search.query)
+        return not is_narrowed and asked <= {stem(word) for word in key_words(self.search.subject)}
 
     def close(self, found: Found) -> Found:
         """Say what the passages leave out."""

@@ -33,6 +33,7 @@ class Origin:
     encoding: str = ""
     paging: Json = field(default_factory=dict)  # the tool's paging parameters, with the values that they had
     is_computed: bool = False  # the tool was given SQL of its own
+    took_goal: bool = False  # or the goal, to choose by
     code: str = ""  # if a call failed or its output was cut
     failure: str = ""
 

@@ -14,7 +14,7 @@ from capabilities.engine.reading.evidence import GAP, counted
 from capabilities.engine.reading.logs import MAX_LINE_BYTES, Cause, Kind, Tally
 from capabilities.engine.reading.overviews.glance import count_log, log_heading, time_span
 from capabilities.engine.reading.rank import rarity
-from capabilities.engine.reading.rawfile import RawFile
+from capabilities.engine.reading.rawfile import RawFile, decode, printable
 from capabilities.engine.reading.request import LINES
 from capabilities.engine.reading.shape import Shape
 
@@ -25,6 +25,7 @@ ASKED = 4  # kinds that hold the goal's words
 ASKED_SHARE = 0.6  # of what the best of those holds
 MAX_CAUSES = 2  # shown for one kind
 WIDTHS = (70, 50, 40, 32, 26, 21, 17, 14)  # tokens for one message, tried in turn
+FILES_TOKENS = 80
 CLOSING_TOKENS = 48
 LONG_ID = re.compile(r"(?<![\w./-])([A-Za-z]*[_/-]?)[\w./-]*\d[\w./-]*")
 LONG_ID_CHARS = 22
@@ -131,9 +132,18 @@ def closing_line(tally: Tally, shown: dict[Kind, str], shape: Shape) -> str:
     return f"{len(shown)} of {len(tally.kinds):,} kinds, {trouble}; {alike}. The rest: sql over {tables}"
 
 
+def where_files_begin(raw: RawFile, shape: Shape) -> str:
+    """Several files, or the outputs of several calls, stand each under a heading."""
+    if not shape.sample.startswith(b"## "):
+        return ""
+    numbered = enumerate(raw.lines(), raw.first_line)
+    headings = [f"{number}: {printable(decode(line))}" for number, line in numbered if line.startswith(b"## ")]
+    return "\n" + clip("; ".join(headings), FILES_TOKENS)
+
+
 def log_overview(raw: RawFile, shape: Shape, terms: Sequence[Term], tokens: int) -> Overview:
     tally = count_log(raw, shape)
-    first_line = log_heading(raw, shape, tally.levels)
+    first_line = log_heading(raw, shape, tally.levels) + where_files_begin(raw, shape)
     asked = asked_kinds(tally.kinds, terms)
     shown = choose(tally.kinds, asked, tokens - estimate_tokens(first_line) - CLOSING_TOKENS)
     order = sorted(shown, key=lambda kind: (kind.severity, -kind.count, kind.line))
