@@ -46,7 +46,7 @@ class Shop(http.server.BaseHTTPRequestHandler):
             f"2026-{number % 12 + 1:02}-{number % 28 + 1:02}",
             f"{number * 37 % 900 + 20}.50",
             f"<span>{status}</span>",
-            "<button>Remind</button>",
+            """<button onclick="textContent = 'Reminded'">Remind</button>""",
         ]
         return "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
 

@@ -91,6 +91,11 @@ def test_each_hosts_entry_is_found_and_put_in_our_shape(project, tmp_path, file,
     assert source.is_approved == (not file.startswith("project/"))
 
 
+def test_an_entry_of_opencode_is_known_in_a_file_of_any_name(project):
+    config = {"mcp": {"s": {"type": "local", "command": ["run", "{env:KEY}"]}}}
+    assert read_sources(write(project / "copy.json", config))[0].entry == {**RUN, "args": ["${KEY}"]}
+
+
 def test_tools_that_the_user_left_out_are_not_offered():
     entry = {"enabled_tools": ["a", "b"], "disabled_tools": ["b"]}
     assert [offers(entry, tool) for tool in "abc"] == [True, False, False]

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from harness import REPO, Waterline, evidence_text, serving, wait_for
-from peers import HAVE_PEERS, HOW_TO_GET_PEERS, PEERS, Page, make_project, peers_env, reference_config
+from harness import REPO, Waterline, evidence_text, run_script, serving, wait_for
+from peers import HAVE_PEERS, HOW_TO_GET_PEERS, PEERS, Page, Shop, make_project, peers_env, reference_config
 from scripted_oauth import write_browser
 
 pytestmark = pytest.mark.skipif(not HAVE_PEERS, reason=HOW_TO_GET_PEERS)
@@ -149,6 +149,31 @@ def use_browser(app, page):
     snapshot = app.delegate("in a snapshot of the current page, how long is berth 137")
     assert snapshot["calls"] == ["browser_snapshot()"] and "Berth 137 is 411 metres" in evidence_text(snapshot)
     assert snapshot["tokens"]["reply"] <= 500 < snapshot["tokens"]["raw"]
+
+
+def test_a_log_in_and_a_list_from_a_long_table_take_one_call_for_each_step(waterline, tmp_path):
+    app = waterline({}, serve=False)
+    config = reference_config(tmp_path, app.root, only=["playwright"])
+    assert (
+        run_script("import_servers.py", "--home", app.home, "--trust=playwright", config, cwd=app.root).returncode == 0
+    )
+    app.start()
+    with serving(Shop) as site:
+        form = evidence_text(app.delegate("open the shop", tool="browser_navigate", args={"url": site}))
+        refs = dict(re.findall(r'(?:textbox|button) "([\w ]+)" \[ref=(\w+)', form))
+        values = {"User": "demo", "Password": "dummy-word"}
+        fields = [{"name": name, "type": "textbox", "target": refs[name], "value": values[name]} for name in values]
+        assert app.delegate("fill it in", tool="browser_fill_form", args={"fields": fields})["status"] == "ok"
+        overdue = """SELECT "Order", "Action ref" FROM data WHERE Status = 'Overdue'"""
+        listed = app.delegate("sign in", tool="browser_click", args={"target": refs["Sign in"]}, sql=overdue)
+        assert (listed["status"], [row[0] for row in listed["rows"]]) == ("ok", Shop.OVERDUE)
+
+        found = app.delegate("list all overdue orders", tool="browser_snapshot", query="Overdue", max_tokens=800)
+        assert re.findall(r"^(A-\d+)\t.*\tOverdue\t", evidence_text(found), re.MULTILINE) == Shop.OVERDUE
+        assert "Overdue x11" in app.text("delegate", goal="list all overdue orders", tool="browser_snapshot")
+        clicked = app.delegate("remind them", tool="browser_click", args={"target": listed["rows"][0][1]})
+        assert re.search(r"^A-1003\t.*\tReminded", app.raw(clicked["handle"]).decode(), re.MULTILINE)
+    assert list(app.root.iterdir()) == []
 
 
 def test_a_server_of_the_official_sdk_is_imported_and_called_over_http(waterline, tmp_path):

@@ -7,6 +7,7 @@ import json
 
 from capabilities.common.jsondata import Json
 from capabilities.common.textio import SAMPLE_BYTES, binary_kind, decode
+from capabilities.engine.mcp.client.snapshots import compact_tables
 
 
 def unpack(data: object) -> bytes:
@@ -72,5 +73,5 @@ def result_text(result: Json) -> str:
     structured = result.get("structuredContent")
     if structured is not None and not repeats(structured, blocks, texts):
         texts.append(json.dumps(structured, ensure_ascii=False))
-    parts = [text for text in texts if text]
+    parts = [compact_tables(text) for text in texts if text]
     return "".join(text if text.endswith("\n") else text + "\n" for text in parts[:-1]) + "".join(parts[-1:])

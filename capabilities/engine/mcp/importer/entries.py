@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from capabilities.common.errors import ToolError
@@ -112,7 +112,7 @@ def translate_text(text: str, context: Context) -> str:
         **context.folders,
     }
 
-    def replace(found: re.Match[str]) -> str:
+    def value_of(found: re.Match[str]) -> str:
         kind, name = found.groups()
         if kind == "input:":
             return from_input(name, context.inputs)
@@ -123,7 +123,7 @@ def translate_text(text: str, context: Context) -> str:
 
     if spelling := OWN_SPELLINGS.get(context.host):
         text = spelling.sub(r"${\1}", text)
-    return HOST_VARIABLE.sub(replace, text)
+    return HOST_VARIABLE.sub(value_of, text)
 
 
 def translate(value: object, context: Context) -> object:
@@ -136,6 +136,8 @@ def translate(value: object, context: Context) -> object:
 
 
 def own_entry(given: Json, context: Context) -> Json:
+    if given.get("type") in ("local", "remote"):  # whatever its file is called
+        context = replace(context, host=OPENCODE)
     given = {**given, **flat_command(given)}
     oauth = renamed({"scopes": given.get("scopes"), **table(given, "oauth")}, OAUTH_KEYS)
     kept = renamed({**given, "env": variables_of(given), "headers": headers_of(given), "oauth": oauth}, KEYS)

@@ -36,8 +36,11 @@ def write_its_card(job: Job, folder: Path) -> None:
         raise ToolError(visible(f"No card was written for {job.name}: {job.finding.problem or job.finding.skip}"))
     with locked(folder):
         registry = Registry(folder)
+        is_new = not registry.record(job.name, "card")
         store_card(job, registry)
         registry.save()
+    if is_new and (origin := registry.record(job.name, "from")):
+        say(f"Your host still has {origin}. Run import again to see how to put Waterline in its place.")
 
 
 def login(name: str, folder: Path) -> None:
