@@ -247,3 +247,7 @@ def test_a_card_deleted_while_a_goal_is_routed_to_it_gets_a_clear_reply(waterlin
         "needs_input",
         "The card weather was deleted just now. Delegate again.",
     )
+
+
+def test_a_note_is_deleted_by_its_name(shipped):
+    assert {shipped(f"Delete note {name}") for name in ("tides", "mooring-fee", "retries-back-off")} == {"notebook"}

@@ -11,6 +11,7 @@ from capabilities.common.tokens import clip
 from capabilities.engine.brief import Brief
 from capabilities.engine.cards.model import Card
 from capabilities.engine.digest import Match, Route, Verdict
+from capabilities.engine.routing import wording
 from capabilities.engine.routing.choice import rank_tools
 from capabilities.engine.routing.clues import Clues, read_clues, with_stand_ins
 from capabilities.engine.routing.features import COMMON, Vector, features, slips, stem, unit, words_of
@@ -67,16 +68,20 @@ class Router:
         weights = self.weigh(text)
         scores = self.score(weights, clues)
         adjust(scores, self.cards, clues, self.thresholds.min_score)
-        for name in self.cards_named_in(f"{brief.goal} {brief.tool}"):
+        for name in self.cards_named_by(clues):
             scores[name] += NAMED_BONUS
         self.apply_vetoes(scores, text, weights, clues)
         leaders = best_first(scores)[:MAX_MATCHES]
         matches = [self.match(name, scores[name], clues) for name in leaders]
         return Route(self.verdict([scores[name] for name in leaders], clues), matches)
 
-    def cards_named_in(self, text: str) -> set[str]:
-        """By their own names or those of their tools, unless these are plain words."""
-        words = [word for word in re.findall(r"\w[\w./:-]*\w", text) if re.search(r"[-_.\d]|[a-z][A-Z]", word)]
+    def cards_named_by(self, clues: Clues) -> set[str]:
+        """By their own names or their tools', unless these are plain words. An order may spell one: "delete note"."""
+        spoken = re.findall(r"\w[\w./:-]*\w", f"{clues.brief.goal} {clues.brief.tool}")
+        words = [word for word in spoken if re.search(r"[-_.\d]|[a-z][A-Z]", word)]
+        opening = [word for word in clues.words if word not in wording.COMMON_WORDS][:2]
+        if clues.mood.kind == "change" and len(opening) == 2:
+            words.append("_".join(opening))
         return {name for word in words for name in self.index.named.get(word, ())}
 
     def respell(self, word: str) -> str:
