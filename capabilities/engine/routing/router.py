@@ -68,9 +68,10 @@ class Router:
         weights = self.weigh(text)
         scores = self.score(weights, clues)
         adjust(scores, self.cards, clues, self.thresholds.min_score)
-        for name in self.cards_named_by(clues):
+        named = self.cards_named_by(clues)
+        for name in named:
             scores[name] += NAMED_BONUS
-        self.apply_vetoes(scores, text, weights, clues)
+        self.apply_vetoes(scores, text, weights, clues, named)
         leaders = best_first(scores)[:MAX_MATCHES]
         matches = [self.match(name, scores[name], clues) for name in leaders]
         return Route(self.verdict([scores[name] for name in leaders], clues), matches)
@@ -138,15 +139,15 @@ class Router:
                 scores[document.card] = product / length
         return scores
 
-    def apply_vetoes(self, scores: dict[str, float], text: str, weights: Vector, clues: Clues) -> None:
-        """Zero each vetoed card. A veto is costly, so stop once the reply is full."""
+    def apply_vetoes(self, scores: dict[str, float], text: str, weights: Vector, clues: Clues, named: set[str]) -> None:
+        """Zero each vetoed card. A name outweighs a likeness. A veto is costly, so stop once the reply is full."""
         kept = 0
         for name in best_first(scores):
             if kept == MAX_MATCHES or scores[name] < self.thresholds.min_score:
                 return
             card = self.cards[name]
             is_unable = self.thresholds.veto <= 1 and cannot_obey(card, clues.mood)  # which is as sure as can be
-            if is_unable or (not clues.is_bare and self.vetoes(card, text, weights)):
+            if is_unable or (not clues.is_bare and name not in named and self.vetoes(card, text, weights)):
                 scores[name] = 0
             else:
                 kept += 1
