@@ -277,3 +277,8 @@ def test_the_counts_of_a_logs_overview_add_up_to_the_whole(tmp_path, seed):
     parts = reply_to(tmp_path, output, "what went wrong").overview.parts
     assert sum(kind["count"] for kind in parts["kinds"]) + parts["other_lines"] == output.count("\n") == parts["lines"]
     assert parts["levels"] == {level: output.count(f" {level} ") for level in ("ERROR", "WARN", "INFO")}
+
+
+def test_the_overview_of_several_logs_says_where_each_begins(tmp_path):
+    output = f"# File: /a/web.log\n{log()}# File: /a/db.log\n{log(**DISK)}"
+    assert "web.log from line 1, db.log from line 602" in reply_to(tmp_path, output, "what went wrong").overview.text

@@ -25,6 +25,7 @@ ASKED = 4  # kinds that hold the goal's words
 ASKED_SHARE = 0.6  # of what the best of those holds
 MAX_CAUSES = 2  # shown for one kind
 WIDTHS = (70, 50, 40, 32, 26, 21, 17, 14)  # tokens for one message, tried in turn
+FILE_HEADING = b"# File: "
 FILES_TOKENS = 80
 CLOSING_TOKENS = 48
 LONG_ID = re.compile(r"(?<![\w./-])([A-Za-z]*[_/-]?)[\w./-]*\d[\w./-]*")
@@ -133,12 +134,14 @@ def closing_line(tally: Tally, shown: dict[Kind, str], shape: Shape) -> str:
 
 
 def where_files_begin(raw: RawFile, shape: Shape) -> str:
-    """Several files, or the outputs of several calls, stand each under a heading."""
-    if not shape.sample.startswith(b"## "):
+    """Several files stand each under a heading."""
+    if not shape.sample.startswith(FILE_HEADING):
         return ""
-    numbered = enumerate(raw.lines(), raw.first_line)
-    headings = [f"{number}: {printable(decode(line))}" for number, line in numbered if line.startswith(b"## ")]
-    return "\n" + clip("; ".join(headings), FILES_TOKENS)
+    headings = {
+        number: line for number, line in enumerate(raw.lines(), raw.first_line) if line.startswith(FILE_HEADING)
+    }
+    starts = [f"{printable(decode(line)).rpartition('/')[2]} from line {number}" for number, line in headings.items()]
+    return "\n" + clip(", ".join(starts), FILES_TOKENS)
 
 
 def log_overview(raw: RawFile, shape: Shape, terms: Sequence[Term], tokens: int) -> Overview:
