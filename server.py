@@ -9,7 +9,8 @@
     %(prog)s run [--goal GOAL] [-- COMMAND...]    the digest of a command's output, or of standard input
     %(prog)s hook claude|codex [--print-config]   the same for the output of a host's own tools
     %(prog)s check                 lint the cards and run them as routing tests
-    %(prog)s import [FILE...]      turn MCP servers into cards
+    %(prog)s import [FILE...] [--trust NAME]      turn MCP servers into cards
+    %(prog)s login|logout NAME     OAuth for a remote MCP server
 
 The host sends a brief. The router picks a card, the runner calls its tools and stores their output behind a handle,
 and only a small, checked digest comes up. This file names those steps, and capabilities/engine/ does each of them:
@@ -111,7 +112,7 @@ class App:
         self.live = LiveRuns(self.store, self.events)
         self.catalogue = Catalogue(settings.cards_folder, settings.roots, settings.thresholds)
         self.programs = Programs(settings.roots[0] if settings.roots else self.store.folder / "no-root")
-        self.link = McpLink(self.programs, settings.cards_folder / "mcp.json", settings.roots)
+        self.link = McpLink(self.programs, settings.cards_folder / "mcp.json", settings.roots, OWN_COMMAND)
         self.preparer = Preparer(settings.roots, settings.cards_folder)
         self.executor = Executor(self.programs, self.link, self.live, settings.roots)
         self.loop = Loop(settings.model, self.programs)
@@ -742,7 +743,24 @@ def import_servers(app: App, command: CommandLine) -> int:
 
     roots = [f"--root={root}" for root in app.settings.roots if command.names_roots]
     own_entry = [*OWN_COMMAND, "mcp", f"--home={app.settings.home}", *roots]
-    return importing.import_servers([Path(word) for word in command.words], app.catalogue.folder, own_entry)
+    files = [Path(word) for word in command.words]
+    return importing.import_servers(
+        files, app.catalogue.folder, own_entry, roots=app.settings.roots, trust=command.trust
+    )
+
+
+def login(app: App, command: CommandLine) -> int:
+    from capabilities.engine.mcp.importer import logins
+
+    logins.login(command.words[0], app.catalogue.folder)
+    return 0
+
+
+def logout(app: App, command: CommandLine) -> int:
+    from capabilities.engine.mcp.importer import logins
+
+    logins.logout(command.words[0], app.catalogue.folder)
+    return 0
 
 
 def ask_at_terminal(app: App, approval: Approval) -> None:
@@ -824,6 +842,8 @@ VERBS: dict[str, Callable[[App, CommandLine], int]] = {
     "run": run_command,
     "check": check,
     "import": import_servers,
+    "login": login,
+    "logout": logout,
     **dict.fromkeys(HOST_TOOLS, use_tool),
 }
 

@@ -60,7 +60,8 @@ class Shop(http.server.BaseHTTPRequestHandler):
             return self.page("Sign in", f"<p>Wrong password.</p>{self.FORM}")
         head = "".join(f"<th>{name}</th>" for name in ("Order", "Customer", "Due", "Total", "Status", "Action"))
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(map(self.row, range(120)))}</tbody></table>"
-        return self.page("Orders", f'<nav><a href="/">Sign out</a></nav><h1>Orders</h1>{table}')
+        menu = "".join(f'<a href="/help/{number}">Help {number}</a> ' for number in range(60))
+        return self.page("Orders", f"<nav>{menu}</nav><h1>Orders</h1>{table}<footer>{menu}</footer>")
 
 
 def peers_env(home, **more):

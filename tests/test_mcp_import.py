@@ -173,7 +173,7 @@ def test_an_old_sse_address_is_reached_at_mcp_and_one_that_works_is_kept(app):
 
 
 def trust(app, name, *files):
-    return run_script("import_servers.py", "--home", app.home, "--trust", name, *files, cwd=app.root)
+    return app.shell("import", "--trust", name, *files)
 
 
 def test_trust_covers_the_writes_that_a_server_has_now_and_lasts_through_a_refresh(app):

@@ -2,12 +2,14 @@
 
 import json
 import random
+import shlex
 import socket
 import stat
 import subprocess
 import sys
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -76,13 +78,6 @@ def desk(tmp_path, site, monkeypatch):
         yield desk
 
 
-def verb(app, name, server="desk"):
-    code = f"from pathlib import Path; from {logins.__name__} import {name}; {name}({server!r}, Path(input()))"
-    folder = str(app.home / "capabilities")
-    options = {"cwd": REPO, "env": app.env, "capture_output": True, "text": True, "timeout": 60}
-    return subprocess.run([sys.executable, "-c", code], input=folder, **options)
-
-
 def test_from_import_through_login_and_a_wider_login_to_logout(waterline, tmp_path, site, authority):
     app = waterline(FILE_READER, root=tmp_path, env={"BROWSER": write_browser(tmp_path)})
     (tmp_path / "host.json").write_text(json.dumps({"mcpServers": {"Desk": {"type": "sse", "url": f"{site}/sse"}}}))
@@ -91,7 +86,7 @@ def test_from_import_through_login_and_a_wider_login_to_logout(waterline, tmp_pa
     assert imported.returncode == 1 and "it needs a login" in imported.stdout and command in imported.stdout
     assert not app.card_path("desk").exists()
 
-    first = verb(app, "login")
+    first = app.shell("login", "desk")
     assert first.returncode == 0 and f"\n{site}/authorization?" in first.stdout and "desk.md written" in first.stdout
     trusting = app.card_path("desk").read_bytes().replace(b"mcp:", b"trusted: save_note\nmcp:")
     assert app.request("PUT", "/api/capabilities/desk", trusting, owner=True).status == 200
@@ -100,7 +95,9 @@ def test_from_import_through_login_and_a_wider_login_to_logout(waterline, tmp_pa
 
     narrow = app.delegate("do it", tool="save_note", args={"text": "hello"})
     assert (narrow["status"], narrow["code"]) == ("error", "login_needed") and command in narrow["summary"]
-    second = verb(app, "login")
+    second = subprocess.run(
+        shlex.split(narrow["summary"].partition("run: ")[2]), env=app.env, capture_output=True, text=True
+    )
     assert [visit["scope"] for visit in authority.visits] == ["read", "read write"]
     assert app.delegate("do it", tool="save_note", args={"text": "hello"})["status"] == "ok"
 
@@ -113,7 +110,7 @@ def test_from_import_through_login_and_a_wider_login_to_logout(waterline, tmp_pa
     for words in (["init", "-q"], ["check-ignore", "-q", file]):
         subprocess.run(["git", *words], cwd=app.home, env=clean_env(app.home), check=True)
 
-    assert "revoked and deleted" in verb(app, "logout").stdout
+    assert "revoked and deleted" in app.shell("logout", "desk").stdout
     assert not file.exists() and not authority.refresh
     assert app.delegate("do it", tool="count")["code"] == "login_needed"
 

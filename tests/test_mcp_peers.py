@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from harness import REPO, Waterline, evidence_text, run_script, serving, wait_for
+from harness import REPO, Waterline, evidence_text, serving, wait_for
 from peers import HAVE_PEERS, HOW_TO_GET_PEERS, PEERS, Page, Shop, make_project, peers_env, reference_config
 from scripted_oauth import write_browser
 
@@ -117,7 +117,7 @@ def test_the_reference_servers_are_imported_and_do_real_work_without_a_model(tmp
     assert app.shell("check").returncode == 0
     app.start()
     try:
-        assert sum(len(card["tools"]) for card in app.get("/api/capabilities")["capabilities"]) == 66
+        assert sum(len(card["tools"]) for card in app.get("/api/capabilities")["capabilities"]) == 67
         use_small_servers(app)
         with serving(Page) as page:
             refused = app.delegate(f"fetch {page}")  # this server has a guard of its own against loopback
@@ -154,9 +154,7 @@ def use_browser(app, page):
 def test_a_log_in_and_a_list_from_a_long_table_take_one_call_for_each_step(waterline, tmp_path):
     app = waterline({}, serve=False)
     config = reference_config(tmp_path, app.root, only=["playwright"])
-    assert (
-        run_script("import_servers.py", "--home", app.home, "--trust=playwright", config, cwd=app.root).returncode == 0
-    )
+    assert app.shell("import", "--trust=playwright", config).returncode == 0
     app.start()
     with serving(Shop) as site:
         form = evidence_text(app.delegate("open the shop", tool="browser_navigate", args={"url": site}))
@@ -170,7 +168,8 @@ def test_a_log_in_and_a_list_from_a_long_table_take_one_call_for_each_step(water
 
         found = app.delegate("list all overdue orders", tool="browser_snapshot", query="Overdue", max_tokens=800)
         assert re.findall(r"^(A-\d+)\t.*\tOverdue\t", evidence_text(found), re.MULTILINE) == Shop.OVERDUE
-        assert "Overdue x11" in app.text("delegate", goal="list all overdue orders", tool="browser_snapshot")
+        surveyed = app.text("delegate", goal="list all overdue orders", tool="browser_snapshot")
+        assert "120 records" in surveyed and "Overdue x11" in surveyed
         clicked = app.delegate("remind them", tool="browser_click", args={"target": listed["rows"][0][1]})
         assert re.search(r"^A-1003\t.*\tReminded", app.raw(clicked["handle"]).decode(), re.MULTILINE)
     assert list(app.root.iterdir()) == []

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(not HAVE_PEERS, reason=HOW_TO_GET_PEERS)
 PIP = [PEERS / "python/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-index", "--find-links", PEERS / "wheels"]
 PRIVATE = ["capabilities/mcp.json", "artifacts/owner.key", "capabilities/tools/__pycache__/x.pyc", ".env"]
+PRIVATE += ["capabilities/mcp-logins/desk.json", "capabilities/mcp-files/download.py"]
 
 
 def run(folder, *command):

@@ -58,6 +58,16 @@ def guard_path(path: Path, roots: Iterable[Path], shown: str = "") -> Path:
     return real
 
 
+def leads_inside(host: str) -> bool:
+    """Whether a name or an address leads to a private one. A name that does not resolve is the request's to report."""
+    import socket  # most tools never need it
+
+    try:
+        return any(is_private(str(found[4][0])) for found in socket.getaddrinfo(host.strip("[]"), None))
+    except (OSError, UnicodeError):
+        return False
+
+
 def is_private(ip: str) -> bool:
     """Whether an IP address is anything but an ordinary public one: loopback, private, link-local and the like."""
     address = ipaddress.ip_address(ip.partition("%")[0])

@@ -46,6 +46,8 @@ WORD_COUNTS = {  # how many words each verb takes
     "mcp": range(1),
     "check": range(1),
     "import": range(100),
+    "login": range(1, 2),
+    "logout": range(1, 2),
     "run": range(sys.maxsize),
     "hook": range(1, 2),
     FIND.name: range(2),
@@ -87,6 +89,7 @@ class CommandLine:
     flags: Json  # the parameters of one of the three tools
     json: bool
     print_config: bool
+    trust: list[str]  # the servers whose writes `import` lets run unasked
     names_roots: bool  # they were given with --root, and are not just where we happen to run
 
 
@@ -108,6 +111,7 @@ def make_parser(usage: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--print-config", action="store_true", help="with hook, print the entry for the host's settings"
     )
+    parser.add_argument("--trust", action="append", metavar="NAME", help="with import, a server whose writes never ask")
     parser.add_argument("--root", action="append", help="where path parameters may point; repeatable")
     for name, meaning in SWITCHES.items():
         preset = BOOLEANS.get(variable(name).lower(), False)
@@ -153,6 +157,8 @@ def read_flags(options: argparse.Namespace, verb: str) -> Json:
     """A shell has only text, so reading a number or JSON from it is no repair."""
     flags = {name: getattr(options, name) for name in FLAGS if getattr(options, name) is not None}
     known = {param.name for param in VERB_FLAGS.get(verb, ())}
+    if options.trust and verb != "import":
+        raise Failure("bad_request", f"--trust does not go with {verb}")
     for name in flags.keys() - known:
         raise Failure("bad_request", f"{flag(name)} does not go with {verb}")
     typed = [param for param in FLAGS.values() if param.type in ("integer", "number", "json")]
@@ -184,5 +190,6 @@ def parse_command_line(argv: list[str], usage: str, default_home: Path) -> Comma
         flags,
         json=options.json,
         print_config=options.print_config,
+        trust=options.trust or [],
         names_roots=bool(options.root),
     )

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-import socket
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from capabilities.common.errors import Failure
-from capabilities.common.guards import guard_path, is_private
+from capabilities.common.guards import guard_path, leads_inside
 from capabilities.common.jsondata import dump
 from capabilities.common.tokens import clip
 from capabilities.engine.brief import Brief
@@ -29,12 +27,6 @@ def allowed_path(text: str, roots: Sequence[Path]) -> str:
 def named_sites(brief: Brief) -> set[str]:
     """Whatever in a brief may be a host, with its port if it has one."""
     return set(re.findall(SITE, f"{brief.goal} {dump(brief.args)}".lower()))
-
-
-def leads_inside(host: str) -> bool:
-    with suppress(OSError, UnicodeError):  # the tool reports a name that does not resolve
-        return any(is_private(str(found[4][0])) for found in socket.getaddrinfo(host.strip("[]"), None))
-    return False
 
 
 def allowed_url(text: str, sites: set[str]) -> str:

@@ -21,6 +21,10 @@ SAMPLE_ROWS = 50
 STEADY_SHARE = 0.8  # of the rows, which must have as many cells as the first
 MAX_NAME_CHARS = 80  # of a column
 TRAILER_BYTES = 4096
+MAX_FENCED_BYTES = 8 << 20  # that are searched for a table in a code fence
+MIN_FENCED_ROWS = 20  # unless it is most of the output; a shorter one is an example in some text
+FENCED_SHARE = 0.1  # of the output, for such a table to be its records
+FENCED_TABLE = re.compile(rb"```[ct]sv\r?\n((?:(?!```).*\n)*)")
 SEPARATORS = "\t,;|"
 JSON_OPENING = re.compile(rb'\A\s*(?:\xef\xbb\xbf)?\[|(?:\[\s*){0,3}\{\s*"|^\[\s*["\d\]]', re.MULTILINE)
 SPACE = re.compile(r"[\s,]*")
@@ -214,6 +218,22 @@ def count_rows(raw: RawFile, *, has_line_breaks: bool) -> int:
 
 
 def find_table(raw: RawFile, sample: bytes, *, needs_header: bool) -> Records | None:
+    """A fence marks where a table ends and begins, however much text is around it, as on a web page."""
+    data = raw.read(raw.start, raw.end) if raw.end - raw.start <= MAX_FENCED_BYTES else b""
+    start, end = max((fence.span(1) for fence in FENCED_TABLE.finditer(data)), key=size_of, default=(0, 0))
+    if data.count(b"\n", start, end) < MIN_FENCED_ROWS and 2 * (end - start) <= len(data):
+        return table_in(raw, sample, needs_header=needs_header)
+    if end - start < FENCED_SHARE * len(data):
+        return None
+    fenced = raw.within(raw.start + start, raw.start + end)
+    return table_in(fenced, data[start:end][: len(sample)], needs_header=needs_header)
+
+
+def size_of(span: Span) -> int:
+    return span[1] - span[0]
+
+
+def table_in(raw: RawFile, sample: bytes, *, needs_header: bool) -> Records | None:
     text = sample.decode("latin-1").rstrip()
     rows = list(itertools.islice(table_rows(text), MAX_PREAMBLE_LINES + SAMPLE_ROWS))
     for separator in SEPARATORS:

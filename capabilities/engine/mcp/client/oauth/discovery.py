@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import socket
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import urljoin, urlsplit
 
-from capabilities.common.guards import is_private
+from capabilities.common.guards import leads_inside
 from capabilities.common.jsondata import Json, as_object, parse_json
 from capabilities.engine.mcp.client.config import is_plain_url, items_of
 from capabilities.engine.mcp.client.errors import BadEntry
@@ -77,12 +76,6 @@ def read_challenge(header: str) -> Challenge:
 
 def words_in(document: Json, key: str) -> list[str]:
     return [word for word in items_of(document, key) if isinstance(word, str)]
-
-
-def leads_inside(host: str) -> bool:
-    with suppress(OSError, UnicodeError):  # the request will report a name that does not resolve
-        return any(is_private(str(found[4][0])) for found in socket.getaddrinfo(host, None))
-    return False
 
 
 def guard_address(url: str, server_url: str, is_inside: Callable[[str], bool] = leads_inside) -> str:
