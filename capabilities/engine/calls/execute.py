@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
 from typing import IO
@@ -16,7 +16,6 @@ from capabilities.common.errors import Failure, as_failure
 from capabilities.common.guards import ROOTS_VARIABLE
 from capabilities.common.jsondata import encode
 from capabilities.engine import limits
-from capabilities.engine.digest import Refusal
 from capabilities.engine.mcp.link import McpLink
 from capabilities.engine.places import SAMPLES
 from capabilities.engine.programs import Clock, Exit, Programs, in_thread
@@ -136,13 +135,7 @@ class Executor:
         except Exception as error:
             call.failure = failure_of(call, error)
         size = path.stat().st_size if path.exists() else 0
-        ended = ToolEnded(number, call.tool.name, bytes=size, seconds=round(time.monotonic() - started, 3))
-        if call.failure:
-            refusal = Refusal.of(call.failure)
-            ended = replace(
-                ended, status=refusal.status, code=refusal.code, summary=refusal.summary, retry=refusal.retry
-            )
-        run.emit(ended)
+        run.emit(ToolEnded.of(number, call.tool.name, call.failure, size, time.monotonic() - started))
 
     def stream(self, run: Run, call: Call, output: Output) -> None:
         if call.argv:
