@@ -105,6 +105,7 @@ def test_totals_are_found_across_batches(ask):
         "rank,firm,x / 1,Shell,90 / 2,BP,70 / 3,Total,100",
         "shop,x / a,1 / b,2 / Total,3 / c,9 / Total,4 / d,5 / e,1 / Total,2 / Total,8 / f,1",
         "id,name,x / 1,a,1 / 2,b,2 / 3,c,",
+        "name,id,x / Bo,1,5 / Cy,2,6 / All Saints,3,7",
     ],
 )
 def test_rows_that_only_sound_like_totals_stay(load, text):
@@ -346,7 +347,7 @@ def test_years_under_names_stay_columns(load):
 
 
 @pytest.mark.parametrize(
-    "bad", ["npm WARN old", '{"a": 1, "b": "cut', '{"a":', '{"a": 1,', "12 files", "[INFO] up", "}"]
+    "bad", ["npm WARN old", '{"a": 1, "b": "cut', '{"a":', '{"a": 1,', "12 files", "// a remark", "[INFO] up", "}"]
 )
 @pytest.mark.parametrize(("before", "after"), [(0, 3), (1, 2), (3, 0), (9000, 9000)])
 def test_a_bad_line_in_json_lines_is_left_out_and_named(load, bad, before, after):

@@ -63,6 +63,7 @@ SAVED = {
     "padded": "Sales,,,\n,,,\n" + CLEAN.replace("\n", ",\n,,,\n"),
     "total": CLEAN + "Total,,1214.75\nMade by the shop system\n",
     "units": "code,city,amount\n,,EUR\n" + BODY,
+    "grouped": "Place,,Money\n" + CLEAN,
     "joined": CLEAN.replace("012", "code,city,amount\n012"),
     "pasted": "```csv\n" + CLEAN.replace("0.25", "０．２５") + "```\n",
 }
@@ -170,6 +171,7 @@ RECORDS = [{"id": "a", "user": {"age": 30}, "ok": True}, {"id": "b", "user": {"a
     "text",
     [
         json.dumps(RECORDS, indent=2),
+        f"[ // both\n{json.dumps(RECORDS)[1:-1]},\n]",
         "\n\n".join(map(json.dumps, RECORDS)),
         "".join(json.dumps(record, indent=1) for record in RECORDS),
         json.dumps({"count": 2, "result": {"items": RECORDS, "errors": [{"code": 1}]}}),

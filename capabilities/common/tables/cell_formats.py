@@ -35,7 +35,6 @@ class Format:
     pattern: re.Pattern[str]
     convert: Callable[[str], str] | None = None  # to plain digits or an ISO date; None if it is so already
     marks: dict[int, str | None] | None = None  # the translation that converts a number with no unit or brackets
-    whole_batch: re.Pattern[str] | None = None  # a quicker test, which passes a batch with no blank or stray
 
     @property
     def affinity(self) -> str:
@@ -63,11 +62,6 @@ def number_format(point: str, mark: str) -> Format:
         return f"-{magnitude}" if is_negative else magnitude
 
     return Format("real", re.compile(f"{WHOLE}[{point}][0-9]+|{pattern}"), convert, plain)  # the commonest form first
-
-
-def plain_format(kind: str, pattern: str) -> Format:
-    """Numbers that need no converting."""
-    return Format(kind, re.compile(pattern), whole_batch=re.compile(f"{pattern}(?:{JOINT}{pattern})*"))
 
 
 def full_year(written: str) -> int:
@@ -104,9 +98,9 @@ def date_format(pattern: str) -> Format:
 
 
 TEXT = Format("text", re.compile(r".*", re.DOTALL))
-INTEGER = plain_format("integer", rf"-?{WHOLE}")
+INTEGER = Format("integer", re.compile(rf"-?{WHOLE}"))
 # An exponent needs a point or a sign, or the airport code 1E8 would be a number.
-REAL = plain_format("real", rf"-?{WHOLE}(?:\.[0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|[eE][-+][0-9]{{1,3}})?")
+REAL = Format("real", re.compile(rf"-?{WHOLE}(?:\.[0-9]+(?:[eE][-+]?[0-9]{{1,3}})?|[eE][-+][0-9]{{1,3}})?"))
 DECIMAL_POINT = number_format(".", ",")
 DECIMAL_COMMA = number_format(",", ".")
 ISO_DATE = Format(
@@ -115,7 +109,7 @@ ISO_DATE = Format(
 DAY_FIRST = date_format(rf"{DAY}[/-]{MONTH}[/-]{YEAR}")
 MONTH_FIRST = date_format(rf"{MONTH}[/-]{DAY}[/-]{YEAR}")
 BOOLEAN = Format("boolean", re.compile("true|false", re.IGNORECASE | re.ASCII), lambda cell: TRUTHS[cell.lower()])
-KEPT = plain_format("text", r"-?[0-9]{1,18}(?:\.[0-9]+)?")  # numbers that would lose a zero, such as 08 or 3.10
+KEPT = Format("text", re.compile(r"-?[0-9]{1,18}(?:\.[0-9]+)?"))  # numbers that would lose a zero, such as 08 or 3.10
 NUMBERS = (INTEGER, REAL, DECIMAL_POINT, DECIMAL_COMMA)
 FORMATS = (  # a column has the first that fits it
     *NUMBERS,

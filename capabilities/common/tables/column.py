@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from capabilities.common.tables.cell_formats import BOOLEAN, JOINT, TEXT, Format
+from capabilities.common.tables.cell_formats import BOOLEAN, JOINT, NUMBERS, TEXT, Format
 from capabilities.common.tables.conversions import Conversion
 
 MAX_STRAYS = 5  # how many different words, such as "pending", a column of numbers or dates may hold
 MAX_STRAY_SHARE = 0.34  # and in what share of its cells
 DIGITS_AND_MARKS = dict.fromkeys(map(ord, "0123456789.,- " + JOINT))
+TO_ONES = str.maketrans("23456789", "1" * 8)
 BLANKS = frozenset(
     {"", "-", "--", "–", "—", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"}
 )
@@ -52,7 +53,7 @@ class Column:
     def misfits(self, candidate: Format) -> Iterator[str]:
         """The cells that are neither blank nor in a format, each once a batch."""
         for batch in self.batches:
-            if not candidate.whole_batch or not candidate.whole_batch.fullmatch(batch):
+            if candidate not in NUMBERS or not all(map(candidate.pattern.fullmatch, shapes(batch))):
                 yield from itertools.filterfalse(candidate.pattern.fullmatch, set(batch.split(JOINT)) - BLANKS)
 
     @cached_property
@@ -117,6 +118,11 @@ class Column:
         if for_sql and not absent.isdisjoint(cells):
             changes.update(dict.fromkeys(absent))
         return list(map(changes.get, cells, cells)) if changes else cells
+
+
+def shapes(batch: str) -> set[str]:
+    """A batch's cells with 1 for every digit but 0. They are far fewer, and fit the same formats of numbers."""
+    return set(batch.translate(TO_ONES).split(JOINT)) - BLANKS
 
 
 def is_bare(batch: str) -> bool:

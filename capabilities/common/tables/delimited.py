@@ -35,6 +35,7 @@ NO_SEPARATOR = "\x1f"  # stands for one in a file of one column
 CHUNK_CHARACTERS = 64 * 1024
 MAX_CELL_CHARACTERS = 16 * 1024 * 1024
 MAX_HEAD_LINES = 10_000  # that are searched for the end of the opening comments
+WIDE_DIGITS = "０１２３４５６７８９"
 WIDE_NUMBER = re.compile(r"[０-９][０-９．]*")
 FENCE = re.compile(r"```\w*\s*")
 DECLARED_SEPARATOR = re.compile(r'"?sep=([^\w"\r\n])"?\s*', re.IGNORECASE)
@@ -52,7 +53,7 @@ def read_lines(file: TextIO) -> list[str]:
     """Some more lines, less what a table picks up on its travels: NULs, a markdown fence, full-width digits."""
     lines = file.readlines(CHUNK_CHARACTERS)
     text = "".join(lines)
-    if "\0" in text or "```" in text or (not text.isascii() and WIDE_NUMBER.search(text)):
+    if "\0" in text or "```" in text or any(digit in text for digit in WIDE_DIGITS):
         lines = ["\n" if FENCE.fullmatch(line) else line.replace("\0", "") for line in lines]
         return [WIDE_NUMBER.sub(lambda number: unicodedata.normalize("NFKC", number[0]), line) for line in lines]
     return lines

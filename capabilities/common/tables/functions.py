@@ -87,10 +87,12 @@ def needs_unicode_like(statement: Statement) -> bool:
     return False
 
 
-@functools.lru_cache(CACHED_KEYS)
 def number_key(text: str) -> tuple[float, str]:
     """Numbers in their order, and then other text. Two spellings of one number stay apart."""
-    return float(text) if PLAIN_NUMBER.fullmatch(text) else float("inf"), text
+    try:
+        return float(text), text
+    except ValueError:
+        return float("inf"), text
 
 
 @functools.lru_cache(CACHED_KEYS)
@@ -103,7 +105,9 @@ def collation(key: Callable[[str], Any]) -> Callable[[str, str], int]:
     def compare(left: str, right: str) -> int:
         first = key(left)
         second = key(right)
-        return int(first > second) - int(first < second)
+        if first < second:
+            return -1
+        return 0 if first == second else 1
 
     return compare
 

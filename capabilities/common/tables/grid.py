@@ -7,6 +7,7 @@ import re
 import statistics
 from collections.abc import Iterator
 
+from capabilities.common.tables.column import BLANKS
 from capabilities.common.tables.names import excerpt
 from capabilities.common.tables.table import BATCH_ROWS
 
@@ -64,6 +65,15 @@ def is_title(row: Row, below: list[Row], usual: int, *, has_figures: bool) -> bo
     return has_header_below and (has_figures or any(figures(row)) or cells < usual - 1 or ":" in row[0])
 
 
+def is_grouping(row: Row, below: list[Row], usual: int) -> bool:
+    """Whether a row heads groups of columns, as `Details,,Values,` does over a full header and then figures."""
+    if len(below) < 2 or any(figures(row)) or not 0 < len(filled(row[1:])) < usual - 1:
+        return False
+    header, first = below[:2]
+    is_full = len(set(filled(header)) - BLANKS) >= usual and not any(figures(header))
+    return is_full and any(figures(first))
+
+
 def without_margin(rows: list[Row]) -> list[Row]:
     """Rows less the columns on their left that are empty in all of them."""
     margin = min(next(place for place, cell in enumerate(row) if cell.strip()) for row in rows)
@@ -76,7 +86,7 @@ def count_titles(rows: list[Row]) -> int:
     has_figures = any(figures(rows[-1]))  # then a full row without any can only be the header
     for place, row in enumerate(rows[:MAX_TITLE_ROWS]):
         below = rows[place + 1 : place + MAX_TITLE_ROWS]
-        if not is_title(row, below, usual, has_figures=has_figures):
+        if not is_title(row, below, usual, has_figures=has_figures) and not is_grouping(row, below, usual):
             return place
     return 0
 

@@ -24,12 +24,12 @@ RECORD_LINE = re.compile(r"(?<![^\r\n])\{[^\r\n]*\}[ \t]*(?![^\r\n])")
 LISTED_LINE = re.compile(r"[\[,][ \t]*[\r\n]+\{[^\r\n]*\},?[ \t]*(?![^\r\n])(?![\r\n]+\{)|\},[ \t]*[\r\n]+\{")
 INDENTED_VALUE = re.compile(r'[\[{][ \t]*[\r\n]+[ \t"]')
 STRING = r'"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?\Z)'
-COMMENT = re.compile(rf"({STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+COMMENT = re.compile(rf"({STRING})|(?://|```)[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 LAST_COMMA = re.compile(rf"({STRING})|,(?=\s*[\]}}])", re.DOTALL)
 
 
 def without_comments(text: str) -> str:
-    """JSON as editors and compilers take it, less its comments and trailing commas."""
+    """JSON as editors and compilers take it, less its comments, trailing commas and any markdown fence."""
     return LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text))
 
 
@@ -83,8 +83,10 @@ class JsonValues:
             try:
                 value, position = read_value(text, start.start())
             except ValueError as error:
-                if is_cut_short(error, text) and (more := self.read_on(file, len(text))):
-                    text += more
+                if is_cut_short(error, text) and (more := self.read_on(file, len(text) - position)):
+                    self.lines_before += count_lines(text[:position])
+                    text = text[position:] + more  # each error takes time for all the text before it
+                    position = 0
                     continue
                 if not self.is_among_records(text, start.start()):
                     yield self.read_loosely(text + file.read(), error)
@@ -97,7 +99,7 @@ class JsonValues:
 
     def read_on(self, file: TextIO, size: int) -> str:
         """As much again. But a first value that is so long is a document, and is read in one go."""
-        return "".join(file.readlines(size)) if self.has_values else file.read()
+        return "".join(file.readlines(max(size, CHUNK_CHARACTERS))) if self.has_values else file.read()
 
     def is_among_records(self, text: str, position: int) -> bool:
         """Whether a bad line is one of JSON Lines, rather than the start of a broken document."""
@@ -105,9 +107,8 @@ class JsonValues:
             return False
         if self.has_values or self.bad_lines:
             return True
-        if not RECORD_LINE.search(text) or text.startswith("/", position):
-            return False
-        return self.is_named_lines or not LISTED_LINE.search(text)
+        is_document = text.startswith(("/", "`"), position) or LISTED_LINE.search(text)
+        return bool(RECORD_LINE.search(text)) and (self.is_named_lines or not is_document)
 
     def skip_line(self, text: str, position: int) -> int:
         line = line_at(text, position)

@@ -13,7 +13,7 @@ from capabilities.common.textio import ZIP_MAGIC, binary_kind, decode, encoding_
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 JSON_NAME = re.compile(r"\.((geo|nd)?json|json[lc])(\.gz)?$", re.IGNORECASE)
-JSON_START = re.compile(r'\s*(\{\s*["}/]|\[\s*[\[\]{"])')
+JSON_START = re.compile(r'\s*(\{\s*["}/]|\[\s*[\[\]{"/])')
 MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
 

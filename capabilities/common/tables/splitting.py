@@ -66,7 +66,8 @@ class Splitter:
 
     def lines_from(self, start: int) -> Iterator[str]:
         """Lines, for as far into the file as a parser asks."""
-        return itertools.chain(self.lines[start:], itertools.chain.from_iterable(iter(self.read_more, [])))
+        held = map(self.lines.__getitem__, range(start, len(self.lines)))  # no copy, since one line may be enough
+        return itertools.chain(held, itertools.chain.from_iterable(iter(self.read_more, [])))
 
     def split_quoted(self) -> list[Row]:
         rows: list[Row] = []

@@ -7,7 +7,6 @@ import math
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capabilities.common.tables.cell_formats import JOINT, KEPT, NUMBERS
@@ -54,6 +53,10 @@ class Suspect:
         """Whether the label is the row's first cell."""
         return not any(self.row[: self.column])
 
+    def could_sum(self, column: int, value: float) -> bool:
+        """Whether a figure may be a sum. An id comes before the label, or counts the rows, where 1 and 2 make 3."""
+        return column > self.column and value != 0 and (self.is_plain or value not in (self.place, self.place + 1))
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -71,18 +74,21 @@ def has_letters(batch: str, word: str) -> bool:
     return all(letter in batch or letter.upper() in batch for letter in word)
 
 
-def labels_in(batch: str) -> Iterator[int]:
-    """The places of the cells in one batch of a column that speak of a total."""
+def stems_in(batch: str) -> list[str]:
     possible = [stem for stem in LATIN_STEMS + OTHER_WORDS if has_letters(batch, stem)]
     text = batch.lower() if possible else ""
-    stems = [stem for stem in possible if stem in text]
+    return [stem for stem in possible if stem in text]
+
+
+def labels_in(batch: str) -> list[int]:
+    """The places of the cells in one batch of a column that speak of a total."""
+    stems = stems_in(batch)
     if not stems:
-        return
-    cells = text.split(JOINT)
+        return []
+    cells = batch.lower().split(JOINT)
     short = {cell for stem in stems for cell in set(cells) if stem in cell and len(cell) <= MAX_LABEL_CHARACTERS}
     labels = set(filter(LABEL.search, short))
-    if labels:
-        yield from (offset for offset, cell in enumerate(cells) if cell in labels)
+    return [offset for offset, cell in enumerate(cells) if cell in labels] if labels else []
 
 
 def find_labels(table: Table, edges: dict[int, Row]) -> dict[int, int]:
@@ -163,7 +169,7 @@ def check_sums(suspects: list[Suspect], columns: dict[int, Column], size: int) -
         if rows[border - 1] == rows[border]:
             stretches += [(section, border) for section in sections[-MAX_LEVELS:]]
             sections.append(border)
-        filled_in = [one for place, one in sums.items() if place > suspect.column and one.own[number]]
+        filled_in = [one for place, one in sums.items() if suspect.could_sum(place, one.own[number])]
         suspect.summed = 0
         for first, last in stretches:
             if is_sum(suspect, [one.agrees(number, first, last) for one in filled_in], rows[last] - rows[first]):
@@ -232,7 +238,9 @@ def inspect(table: Table, *, decimal_comma: bool | None) -> Findings:
         Suspect(place, row, labels[place], count_values(row) < usual)
         for place, row in zip(sorted(labels), table.rows_at(labels))
     ]
-    totals = find_totals(table, suspects, decimal_comma=decimal_comma) if suspects else set()
+    plainly_closing = count_footer(rows, [False] * len(rows))  # these need no adding up
+    is_open = any(suspect.place < size - plainly_closing for suspect in suspects)
+    totals = find_totals(table, suspects, decimal_comma=decimal_comma) if is_open else set()
     footer = set(range(size - count_footer(rows, [place in totals for place in last]), size))
     doubtful = doubtful_rows([one for one in suspects if one.place not in footer and one.place not in totals], totals)
     if totals <= footer:

@@ -12,7 +12,7 @@ from capabilities.common.tables.names import spell
 VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])(?i:ver|version|firmware)|(?<=[a-z])Version)(?i:s|[ _]?(?:no|number))?\W*$")
 DOTTED = re.compile(r"[vV]?[0-9]+(?:\.[0-9]+)+")
 COUNTED = re.compile(r"[0-9]+(?:\.(?:0|[1-9][0-9]{0,2}))?")  # after its point comes a count, never 05 or 12345
-MAX_SMALL_MINOR = 39  # few products have more versions under one major number, and most prices have more cents
+MAX_SMALL_PART = 39  # few products count further in either part of a version, and most lists of prices do
 MAX_MAJORS = 2
 
 
@@ -65,7 +65,7 @@ def keep_trailing_zeros(column: Column) -> None:
             f'{name} keeps cells such as "{".".join(zeroed[0])}" as written, and orders them as decimals. '
             f"If they are versions, write {name} COLLATE version.",
         )
-    elif len(majors) <= MAX_MAJORS and max(map(int, minors)) <= MAX_SMALL_MINOR:
+    elif len(majors) <= MAX_MAJORS and max(map(int, majors | minors)) <= MAX_SMALL_PART:
         keep_as_written(column)
 
 
