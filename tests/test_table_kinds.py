@@ -5,23 +5,20 @@ import io
 import json
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from capabilities.common.errors import ToolError
-from capabilities.common.tables.loading import load_tables
 from capabilities.common.tables.sql import Database, save_tables
 from capabilities.common.tables.table import BATCH_ROWS, NotATable
 from harness import evidence_text, run_script
+from table_files import load_text
 
 
 @pytest.fixture
 def load(tmp_path):
-    def run(text, name="table.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return load_tables(str(tmp_path / name))[0]
-
-    return run
+    return partial(load_text, tmp_path)
 
 
 @pytest.fixture

@@ -7,14 +7,15 @@ import json
 import random
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from capabilities.common.errors import Failure, ToolError
 from capabilities.common.tables import sql as table_sql
-from capabilities.common.tables.loading import load_tables
 from capabilities.common.tables.table import BATCH_ROWS
 from harness import SAMPLES, evidence_text, run_script
+from table_files import load_text
 
 CLEAN = "code,city,amount\n007,Köln,1234.5\n012,Évry,-20\n130,Oslo,0.25\n"
 BODY = CLEAN.partition("\n")[2]
@@ -32,11 +33,7 @@ def query(tmp_path):
 
 @pytest.fixture
 def load(tmp_path):
-    def run(text, name="table.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return load_tables(str(tmp_path / name))[0]
-
-    return run
+    return partial(load_text, tmp_path)
 
 
 def results(done):

@@ -141,7 +141,7 @@ class Database:
             return Failure("bad_sql", f"The query ran for more than {MAX_SECONDS} s. Simplify it.")
         if self.functions.complaint:
             return Failure("bad_sql", f"SQL error: {self.functions.complaint}.")
-        if message == "string or blob too big":
+        if message.startswith(("string or blob too big", "user-defined aggregate")):  # median fails for no other cause
             return memory.out_of_memory()
         read = {table: self.columns[table] for table in self.tables_in(statement).values()}
         return Failure("bad_sql", explain(message, self.columns, read))
