@@ -110,7 +110,9 @@ class App:
         self.store = RunStore(settings.home / "artifacts")
         self.events = EventStream()
         self.live = LiveRuns(self.store, self.events)
-        self.catalogue = Catalogue(settings.cards_folder, settings.roots, settings.thresholds)
+        self.catalogue = Catalogue(
+            settings.cards_folder, settings.roots, settings.thresholds, read_only=settings.read_only
+        )
         self.programs = Programs(settings.roots[0] if settings.roots else self.store.folder / "no-root")
         self.link = McpLink(self.programs, settings.cards_folder / "mcp.json", settings.roots, OWN_COMMAND)
         self.preparer = Preparer(settings.roots, settings.cards_folder)

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from harness import wait_for
+from harness import REPO, wait_for
+from scripted_cards import card, run
 from scripted_models import PRICE, ask_price, call, calls, events_of, finish, open_shop, shop_card
 
 NOTE = ["delegate", "add a note", "--tool", "add_note", "--args", '{"text": "hello"}']
@@ -161,3 +162,17 @@ def test_a_yes_that_is_piped_in_approves_nothing(waterline):
     done = subprocess.run(shop.command(*NOTE), input="y\n", env=shop.env, capture_output=True, text=True, timeout=60)
     assert (done.returncode, notes(shop)) == (1, [])
     assert "No terminal" in done.stderr
+
+
+def test_read_only_routes_and_runs_no_write_not_even_a_trusted_one(waterline):
+    marking = card("open('mark', 'w')", front=["trusted: run_it"], examples=["leave a mark"], kind="Write")
+    notebook = (REPO / "capabilities/notebook.md").read_text("utf-8")
+    server = waterline({"it": marking, "notebook": notebook}, flags=["--read-only"])
+    assert [tool["annotations"] for tool in server.get("/api/tools")["tools"]] == [{"readOnlyHint": True}] * 3
+    assert server.delegate("leave a mark")["status"] == "abstain"
+    assert run(server)["code"] == "read_only"
+    assert server.delegate("keep it", tool="write_note", args={"text": "a"})["code"] == "read_only"
+    assert server.delegate("save a note: the fee is 18")["status"] != "ok"
+    assert server.delegate("which notes are stale")["calls"][0].startswith("list_notes")
+    assert "write_note" not in server.text("find_capability", goal="notebook")
+    assert list(server.root.iterdir()) == []

@@ -66,6 +66,11 @@ def test_the_import_rule_refuses_each_wrong_way():
     assert not may_import(TOOLS / "history.py", "server")
 
 
+def test_the_server_the_engine_and_common_have_no_packed_code():
+    paths = [SERVER, *ENGINE.rglob("*.py"), *COMMON.rglob("*.py")]
+    assert [place for path in paths for place in packed_places(path)] == []
+
+
 def test_packed_code_is_noticed(tmp_path):
     (tmp_path / "a.py").write_text("a, b = 1, 2\na, b = b, a\na and f()\nc = 'x' * (a > b)\n")
     assert [place.split(":")[1] for place in packed_places(tmp_path / "a.py")] == ["1", "3", "4"]

@@ -16,7 +16,7 @@ from capabilities.engine.brief import Brief
 from capabilities.engine.cards.files import git_states
 from capabilities.engine.cards.listing import CardEntry, card_entry
 from capabilities.engine.cards.loading import read_card
-from capabilities.engine.cards.model import Card
+from capabilities.engine.cards.model import Card, read_only_refusal
 from capabilities.engine.digest import Route
 from capabilities.engine.routing.index import Index
 from capabilities.engine.routing.router import Router, Thresholds
@@ -39,13 +39,19 @@ def read_stamps(folder: Path) -> dict[str, Stamp]:
 class Catalogue:
     """Nothing is read until it is needed, so that a process which needs no card does not wait for them."""
 
-    def __init__(self, folder: Path, roots: Sequence[Path], thresholds: Thresholds) -> None:
+    def __init__(self, folder: Path, roots: Sequence[Path], thresholds: Thresholds, *, read_only: bool = False) -> None:
         self.folder = folder
+        self.read_only = read_only
         self.lock = threading.RLock()
         self.stamps: dict[str, Stamp] | None = None  # None until the first reading
         self.known: dict[str, Card] = {}  # replaced, never changed, so that a reader needs no lock
         self.latest = Router(Index(), roots, thresholds)
         self.is_indexed = False  # whether that router has the known cards
+
+    def read(self, name: str) -> Card:
+        """A write that no card has can be neither routed nor run, by a host or by a tiny agent."""
+        card = read_card(self.folder, name)
+        return card.without_writes() if self.read_only else card
 
     def refresh(self) -> list[str]:
         """Read the cards that changed on disk, and name them. The first reading is no change."""
@@ -54,7 +60,7 @@ class Catalogue:
             stamps = read_stamps(self.folder)
             changed = sorted({name for name, _ in stamps.items() ^ (before or {}).items()})
             if changed:
-                cards = self.known | {name: read_card(self.folder, name) for name in changed if name in stamps}
+                cards = self.known | {name: self.read(name) for name in changed if name in stamps}
                 self.known = {name: cards[name] for name in sorted(stamps)}
                 self.is_indexed = False
             self.stamps = stamps
@@ -101,6 +107,9 @@ class Catalogue:
     def named_card(self, brief: Brief) -> Card | None:
         """The card that a brief names, by its own name or by that of a tool which no other card has."""
         cards = self.cards()
+        owners = [card for card in cards.values() if brief.tool and not card.refusal and card.tool_named(brief.tool)]
+        if not owners and any(brief.tool in card.withheld for card in cards.values()):
+            raise read_only_refusal(brief.tool)
         if brief.capability:
             for name in (brief.capability, re.sub("[_ ]", "-", brief.capability.lower())):
                 if name in cards:
@@ -108,5 +117,4 @@ class Catalogue:
             nearest = ", ".join(match.capability for match in self.route_brief(brief).matches)
             wrong = clip(brief.capability, 20)
             raise Failure("needs_input", f"There is no capability {wrong!r}. Leave it out, or try: {nearest}.")
-        owners = [card for card in cards.values() if brief.tool and not card.refusal and card.tool_named(brief.tool)]
         return owners[0] if len(owners) == 1 else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from capabilities.common.errors import Failure
@@ -85,6 +85,10 @@ class Problem:
     file: str | None = None
 
 
+def read_only_refusal(name: str) -> Failure:
+    return Failure("read_only", f"{name} writes, and Waterline was started with --read-only. Its owner can drop that.")
+
+
 @dataclass(eq=False)
 class Card:
     name: str
@@ -103,6 +107,7 @@ class Card:
     examples: dict[str, int] = field(default_factory=dict)  # each with its line
     not_for: dict[str, int] = field(default_factory=dict)
     tools: list[Tool] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)  # the names of its writes, under --read-only
     problems: list[Problem] = field(default_factory=list)
     etag: str = ""
 
@@ -114,7 +119,13 @@ class Card:
                 return Failure("broken_card", f"{self.name}.md:{problem.line}: {problem.message}")
         if self.draft:
             return Failure("draft", f"{self.name} is a draft. Its owner can remove `draft: true` from {self.name}.md.")
+        if self.withheld and not self.tools:
+            return read_only_refusal(self.name)
         return None
+
+    def without_writes(self) -> Card:
+        reads = [tool for tool in self.tools if not tool.write]
+        return replace(self, tools=reads, withheld=[tool.name for tool in self.tools if tool.write])
 
     @property
     def uses(self) -> set[str]:

@@ -106,6 +106,8 @@ def cannot_obey(card: Card, mood: Mood) -> bool:
     """The veto that all reading cards share. An author who wants a read to answer orders gives one as an example."""
     if mood.kind != "change" or any(tool.write for tool in card.tools):
         return False
+    if any(obeys(tool, mood) for tool in card.tools):
+        return False
     profile = profile_of(card)
     is_its_subject = mood.verb in profile.deeds and not card.takes  # a file may be about anything
-    return not (profile.has_orders or is_its_subject or any(obeys(tool, mood) for tool in card.tools))
+    return bool(card.withheld) or not (profile.has_orders or is_its_subject)
