@@ -66,6 +66,24 @@ def test_a_write_from_the_chat_waits_for_a_person(shop, api):
     assert (shop.root / "notes.txt").read_text() == "hello\n"
 
 
+@pytest.mark.parametrize(("decision", "told"), [("approve", "ok"), ("deny", "error denied")])
+def test_a_chat_goes_on_after_a_write_in_its_middle_is_decided(shop, api, decision, told):
+    def awaiting(asked):
+        return calls(call("expand", handle=re.search(r"pending approval (\w{8})", asked.prompt)[1]))
+
+    reading = calls(call("delegate", tool="run_query", args={"code": "print(6 * 7)"}))
+    writing = calls(call("delegate", tool="add_note", args={"text": "42"}))
+    api.play(reading, writing, awaiting, ANSWER)
+    handle = chat(shop, "Compute it, and note it.", wait=0)["handle"]
+    wait_for(lambda: len(api.asked) == 3)
+    assert shop.expand(handle, wait=0.2)["status"] == "pending"
+    assert not (shop.root / "notes.txt").exists()
+    written = shop.decide(decision)["handle"]
+    assert shop.expand(handle)["summary"] == ANSWER["summary"]
+    assert f"{told} {written} shop" in api.asked[3].prompt
+    assert (shop.root / "notes.txt").exists() == (decision == "approve")
+
+
 def test_a_host_that_loops_or_fails_is_reported(shop, api):
     api.play(calls(call("find_capability", goal="prices")))
     reply = chat(shop, "Go on for ever.")

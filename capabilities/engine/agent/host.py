@@ -48,6 +48,10 @@ def call_as_host(run: Run, call_tool: CallTool, wanted: list[Wanted]) -> list[Se
     return seen
 
 
+def answer(loop: Loop, agent: Agent, call_tool: CallTool, run: Run) -> None:
+    run.digest.summary = loop.converse(run, agent, partial(call_as_host, run, call_tool)).summary
+
+
 def chat(sent: Json, live: LiveRuns, loop: Loop, instructions: str, call_tool: CallTool) -> Digest:
     """Answer a conversation's last message. It takes no slot: its delegations need them."""
     messages = read_messages(sent.get("messages"))
@@ -57,5 +61,5 @@ def chat(sent: Json, live: LiveRuns, loop: Loop, instructions: str, call_tool: C
     run.clock.reset(CHAT.timeout)
     run.digest.tokens = Tokens(host=0, context=0, limit=loop.model.context)
     agent = Agent(instructions, list(HOST_TOOLS.values()), run.raw, messages=messages)
-    live.start(run, lambda run: loop.converse(run, agent, partial(call_as_host, run, call_tool)))
+    live.start(run, partial(answer, loop, agent, call_tool))
     return live.first_reply(run, Caller(), repair([WAIT], sent).values.get("wait"))

@@ -9,8 +9,7 @@ from functools import partial
 
 from capabilities.common.errors import Failure
 from capabilities.engine import worker
-from capabilities.engine.agent.state import Agent, Allowance, Seen, TurnResult, Wanted
-from capabilities.engine.digest import Digest
+from capabilities.engine.agent.state import Agent, Allowance, Findings, Seen, TurnResult, Wanted
 from capabilities.engine.programs import Programs
 from capabilities.engine.runs.events import ModelCalled
 from capabilities.engine.runs.run import Run
@@ -27,17 +26,6 @@ def take_turn(agent: Agent, allowance: Allowance, model: Model) -> TurnResult:
     from capabilities.engine.agent import turn
 
     return turn.take_turn(agent, allowance, model)
-
-
-def adopt(digest: Digest, result: TurnResult) -> None:
-    assert result.findings
-    digest.summary = result.findings.summary
-    if not result.agent.messages:
-        digest.fields = result.findings.fields
-        digest.missing = result.findings.missing
-        digest.unverified = result.findings.unverified
-        digest.dropped = result.findings.dropped
-        digest.evidence = result.findings.evidence
 
 
 @dataclass(frozen=True)
@@ -77,15 +65,14 @@ class Loop:
             )
         return result
 
-    def converse(self, run: Run, agent: Agent, act: Act) -> None:
-        """Ask, `act` on the calls and ask again, until the model finishes and its findings are in the digest."""
+    def converse(self, run: Run, agent: Agent, act: Act) -> Findings:
+        """Ask, `act` on the calls and ask again, until the model finishes."""
         for number in range(1, run.card.steps + 1):
             result = self.step(run, agent, number)
             if result.failure:
                 raise result.failure
             if result.findings:
-                adopt(run.digest, result)
-                return
+                return result.findings
             agent = result.agent
             agent.seen += act(result.calls)
         raise Failure("steps", "The model did not finish within the card's steps.")

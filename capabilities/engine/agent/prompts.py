@@ -11,9 +11,11 @@ from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
 from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine.agent.actions import action_schema
+from capabilities.engine.agent.expanding import OWN_EXPAND, own_expand
 from capabilities.engine.agent.quoting import quote_seen
 from capabilities.engine.agent.state import Agent, Allowance
-from capabilities.engine.cards.model import Param, Tool
+from capabilities.engine.brief import ABOUT_SQL
+from capabilities.engine.cards.model import Tool
 
 TINY_AGENT = """You extract facts from tool output. Reply with one JSON object and nothing else.
 When the output holds the answer, or no tool can help, finish. For the goal "When was the bridge opened?", the fields \
@@ -30,17 +32,16 @@ CALLING = (
     "The calls of one turn must be independent."
 )
 LISTS = "For a list, write one entry for each item, with the same name and that item's own quote."
+COMPUTED = "For a value from sql or an overview, quote its row. For a count of matches, or none, quote that count."
 REPAIR = "Your last reply was not one JSON object of the given form. Write only that object."
 CUE = "Now write the JSON object."  # without a schema, a small model would go on with the output instead
 LAST_TURN = "This is the last turn: finish now."
-OWN_EXPAND = Tool(
-    "expand",
-    "Searches the output so far for other words, or reads a range of its lines.",
-    [Param("query", meaning='words, a "phrase" or a /regex/'), Param("lines", meaning="as 120-180")],
-)
 
 MIN_EVIDENCE = 60  # tokens of output, below which a prompt is not worth sending
 ROOMY_PROMPT = 2500  # tokens; from here on, tools are described in full
+DESCRIPTION_TOKENS = 120
+SHORT_DESCRIPTION_TOKENS = 24
+MEANING_TOKENS = 72
 MAX_ARGS = 300  # tokens of the brief's arguments
 
 
@@ -64,13 +65,14 @@ class Frame:
 def tools_of(agent: Agent) -> list[Tool]:
     if any(tool.name == OWN_EXPAND.name for tool in agent.tools):
         return agent.tools
-    return [*agent.tools, OWN_EXPAND]
+    return [*agent.tools, own_expand(agent)]
 
 
 def describe_tool(tool: Tool, *, roomy: bool) -> str:
-    lines = [f"- {tool.signature}: {clip(tool.description, 120 if roomy else 24)}"]
-    if roomy:
-        lines += [f"    {param.name}: {clip(param.meaning, 60)}" for param in tool.params if param.meaning]
+    lines = [f"- {tool.signature}: {clip(tool.description, DESCRIPTION_TOKENS if roomy else SHORT_DESCRIPTION_TOKENS)}"]
+    for param in tool.params:
+        if param.meaning and (roomy or param.meaning == ABOUT_SQL):  # nobody could guess its tables
+            lines.append(f"    {param.name}: {clip(param.meaning, MEANING_TOKENS)}")
     return "\n".join(lines)
 
 
@@ -79,7 +81,8 @@ def field_advice(agent: Agent) -> list[str]:
     has_list = any(
         field.type == "list" or (field.type == "text" and field.name.endswith("s")) for field in agent.fields
     )
-    return [LISTS] if has_list else []
+    has_figures = any(item.search and item.search.exact for item in agent.seen)
+    return [LISTS if has_list else "", COMPUTED if has_figures else ""]
 
 
 def system_prompt(agent: Agent, tools: list[Tool], *, roomy: bool) -> str:

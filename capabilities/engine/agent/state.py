@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json
 from capabilities.engine.cards.model import Param, Tool
-
-if TYPE_CHECKING:
-    from capabilities.engine.agent.claims.checker import Findings
+from capabilities.engine.digest import Evidence
+from capabilities.engine.reading.request import Found, Search
 
 FIRST_MARGIN = 1.15  # real tokens for each estimated one, until the backend reports more
 
@@ -25,15 +23,16 @@ class Wanted:
     is_garbled: bool = False  # its arguments were no JSON object
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Seen:
     """What came of one call."""
 
     label: str
-    span: tuple[int, int] = (0, 0)  # its output in the raw file
-    expansion: Json | None = None  # or the agent's own search of that file
-    text: str = ""  # or a reply to the built-in host
+    search: Search | None = None  # how to read it from the raw file
+    found: Found | None = None  # what that gave, for the latest prompt
+    text: str = ""  # the same as text, or a reply to the built-in host
     failure: Failure | None = None
+    is_output: bool = False  # of a tool, and not of the agent's own expand
     write: bool = False
 
 
@@ -51,7 +50,6 @@ class Agent:
     tools: list[Tool]
     raw: Path
     goal: str = ""
-    query: str = ""  # what its passages are picked by
     args: Json = field(default_factory=dict)
     fields: list[Param] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
@@ -60,6 +58,10 @@ class Agent:
     refused: frozenset[str] = frozenset()  # the extras that its backend lacks
     must_repair: bool = False  # its last reply was no JSON
     has_repaired: bool = False
+
+    @property
+    def outputs(self) -> list[Seen]:
+        return [item for item in self.seen if item.is_output and item.search]
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,20 @@ class Usage:
     prompt: int = 0
     output: int = 0
     text: str = ""  # what the model wrote, for the event stream
+
+
+@dataclass
+class Findings:
+    """The part of a digest that a model's last turn may fill."""
+
+    summary: str = ""
+    fields: Json = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    code: str | None = None  # why a computed field is not the whole answer, if it is not
+    advice: str | None = None
 
 
 @dataclass

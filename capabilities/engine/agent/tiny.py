@@ -2,36 +2,63 @@
 
 from __future__ import annotations
 
+import sys
+from dataclasses import replace
 from functools import partial
 
 from capabilities.common.errors import Failure
 from capabilities.engine.agent.loop import Loop
-from capabilities.engine.agent.state import Agent, Seen, Wanted
+from capabilities.engine.agent.state import Agent, Findings, Seen, Wanted
 from capabilities.engine.calls.execute import Executor
 from capabilities.engine.calls.prepare import Preparer
 from capabilities.engine.cards.model import Param, Tool
-from capabilities.engine.readout import search_terms
+from capabilities.engine.digest import Digest
+from capabilities.engine.reading.request import Origin, Search
+from capabilities.engine.readout import search_for, search_terms, subject_of
 from capabilities.engine.runs.run import Call, Run
 
 ANSWER = Param("answer", meaning="a short answer")  # the field, when neither the brief nor the card names any
 
 
-def observed(call: Call) -> Seen:
-    return Seen(call.label, call.span, failure=call.failure, write=call.tool.write)
+def search_of(run: Run, call: Call) -> Search:
+    """What the brief states applies to the first output. A later one is read by the goal's words."""
+    if len(run.calls) == 1:
+        return search_for(run)
+    origin = Origin(is_computed="sql" in call.values, code=call.failure.code if call.failure else "")
+    tail = bool(call.failure or call.tool.write)
+    return Search(run.raw, query=search_terms(run), subject=subject_of(call), tail=tail, origin=origin)
+
+
+def observed(run: Run, call: Call) -> Seen:
+    seen = Seen(call.label, failure=call.failure, is_output=True, write=call.tool.write)
+    if call.span[0] < call.span[1]:
+        seen.search = replace(search_of(run, call), tokens=sys.maxsize, span=call.span)
+    return seen
+
+
+def adopt(digest: Digest, findings: Findings) -> None:
+    digest.summary = f"{findings.summary} {findings.advice or ''}".strip()
+    digest.fields = findings.fields
+    digest.missing = findings.missing
+    digest.unverified = findings.unverified
+    digest.dropped = findings.dropped
+    digest.evidence = findings.evidence
+    if findings.code and not findings.missing and not findings.unverified:
+        digest.fall_short(findings.code)
 
 
 def call_tools(run: Run, preparer: Preparer, executor: Executor, wanted: list[Wanted]) -> list[Seen]:
-    """Make the agent's calls. One that cannot be made goes back to it as data."""
+    """Make the agent's calls as it wrote them. One that cannot be made goes back to it as data."""
     tools = {tool.name: tool for tool in run.card.tools}
     calls = []
     refused = []
     for call in wanted:
         try:
-            calls.append(preparer.prepare(run, tools[call.tool], call.args))
+            calls.append(preparer.prepare(run, tools[call.tool], call.args, use_goal=False))
         except Failure as failure:
             refused.append(Seen(call.tool, failure=failure))
     executor.perform(run, calls)
-    return refused + [observed(call) for call in calls]
+    return refused + [observed(run, call) for call in calls]
 
 
 def consult(run: Run, tools: list[Tool], loop: Loop, preparer: Preparer, executor: Executor) -> None:
@@ -41,9 +68,9 @@ def consult(run: Run, tools: list[Tool], loop: Loop, preparer: Preparer, executo
         tools=tools,
         raw=run.raw,
         goal=run.brief.goal,
-        query=search_terms(run),
         args=run.brief.args,
         fields=run.brief.fields or run.card.returns or [ANSWER],
-        seen=[observed(call) for call in run.calls],
+        seen=[observed(run, call) for call in run.calls],
     )
-    loop.converse(run, agent, partial(call_tools, run, preparer, executor))
+    findings = loop.converse(run, agent, partial(call_tools, run, preparer, executor))
+    adopt(run.digest, findings)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import json
+import time
 
 from capabilities.common.errors import Failure
-from capabilities.common.jsondata import Json
 from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine.agent.actions import Action, read_action
 from capabilities.engine.agent.backends.asking import Question, Response, ask_model
-from capabilities.engine.agent.claims.checker import Checker, Findings, check_all
-from capabilities.engine.agent.prompts import OWN_EXPAND, Plan, plan_turn, tools_of
-from capabilities.engine.agent.state import Agent, Allowance, Seen, TurnResult, Usage, Wanted
+from capabilities.engine.agent.claims.checker import Checker
+from capabilities.engine.agent.claims.findings import check_all
+from capabilities.engine.agent.claims.results import Result, result_of
+from capabilities.engine.agent.expanding import expansion
+from capabilities.engine.agent.prompts import Plan, plan_turn, tools_of
+from capabilities.engine.agent.state import Agent, Allowance, Findings, Seen, TurnResult, Usage, Wanted
 from capabilities.engine.cards.model import Card, loose_name
+from capabilities.engine.reading.rawfile import open_raw, readable
 from capabilities.engine.settings import Model
 
 MAX_CALLS = 8  # in one turn
@@ -20,18 +23,19 @@ MAX_MARGIN = 2  # a program's own fixed prompt must not make every later one see
 MAX_SHOWN = 500  # tokens of the model's text, for the event stream
 
 
+def results_of(agent: Agent) -> list[Result]:
+    results = [result_of(item.search, item.found) for item in reversed(agent.seen) if item.search and item.found]
+    return list(filter(None, results))
+
+
 def finish(agent: Agent, action: Action) -> Findings:
-    """The host's answer, or a tiny agent's fields as the raw file has them."""
+    """The host's answer, or a tiny agent's fields as the output has them."""
     if agent.messages:
         return Findings(action.summary)
     said = {loose_name(name): claim for name, claim in action.fields.items()}
     claims = [(field, action.fields.get(field.name, said.get(loose_name(field.name)))) for field in agent.fields]
-    return check_all(Checker(agent.raw, agent.goal), claims, action.summary)
-
-
-def own_search(args: Json) -> Seen:
-    options = {key: str(args[key]) for key in ("query", "lines") if args.get(key)}
-    return Seen(f"expand({json.dumps(options, ensure_ascii=False)})", expansion=options)
+    with open_raw(agent.raw) as exact_raw, readable(exact_raw) as raw:
+        return check_all(Checker(raw, agent.goal, results_of(agent)), claims, action.summary)
 
 
 def sort_calls(agent: Agent, calls: list[Wanted]) -> list[Wanted]:
@@ -42,10 +46,10 @@ def sort_calls(agent: Agent, calls: list[Wanted]) -> list[Wanted]:
         tool = offered.tool_named(call.tool)
         if tool and call.is_garbled:
             agent.seen.append(Seen(tool.name, failure=Failure("bad_request", "args must be one JSON object.")))
-        elif tool is OWN_EXPAND:
-            agent.seen.append(own_search(call.args))
-        elif tool:
+        elif tool and tool in agent.tools:
             kept.append(Wanted(tool.name, call.args))
+        elif tool:
+            agent.seen.append(expansion(agent, call.args))
         else:
             names = ", ".join(tool.name for tool in offered.tools)
             agent.seen.append(
@@ -84,6 +88,7 @@ def account(agent: Agent, plan: Plan, response: Response) -> Usage:
 
 
 def take_turn(agent: Agent, allowance: Allowance, model: Model) -> TurnResult:
+    deadline = time.monotonic() + allowance.seconds
     plan = plan_turn(agent, allowance, model.context)
     question = Question(
         model=model.spec,
@@ -94,7 +99,7 @@ def take_turn(agent: Agent, allowance: Allowance, model: Model) -> TurnResult:
         effort="" if "effort" in agent.refused else model.effort,
         max_output=allowance.output,
         context=allowance.window,
-        timeout=allowance.seconds,
+        timeout=deadline - time.monotonic(),
     )
     response = ask_model(question)
     result = TurnResult(agent, account(agent, plan, response), failure=response.failure)

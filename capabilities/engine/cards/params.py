@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from capabilities.engine.cards.model import PLACE_TYPES, UNBOUNDED, Param
-from capabilities.engine.cards.values import literal
+from capabilities.engine.cards.values import MOMENT_TYPES, literal
 
-TYPES = ("text", "integer", "number", "boolean", "list", "json", "url", "path")
+TYPES = ("text", "integer", "number", "boolean", "list", "json", "url", "path", *MOMENT_TYPES)
 OTHER_NAMES = {"string": "text", "int": "integer", "float": "number", "bool": "boolean", "array": "list"}
 BOUND = r"[-+]?(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:[eE][-+]?\d\d?)?"
 RANGE = re.compile(rf"({BOUND}) *\.\. *({BOUND})")
@@ -23,10 +23,12 @@ def unquoted(text: str) -> str:
 
 
 def apply_type(param: Param, kind: str) -> None:
-    """`path, url` takes either, and `list` with one of those takes several."""
+    """`path, url` takes either, and `list` with one of those, a date or a time takes several."""
     if kind in PLACE_TYPES:
         param.from_goal.append(kind)
-    if not param.is_place:
+    if {kind, param.type} & set(MOMENT_TYPES) and "list" in (kind, param.type):
+        param.type = "list"
+    elif not param.is_place:
         param.type = kind
     elif "list" in (kind, param.type):
         param.type = "list"

@@ -13,7 +13,16 @@ from capabilities.engine.cards.model import UNBOUNDED, Param, loose_name
 BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][-+]?\d\d?)?")
 LIST_ITEM = re.compile(r"(?:\([^()]*\)|[^,\n])+")
-TYPE_WORDS = {"boolean": "true or false", "integer": "a whole number"}
+TYPE_WORDS = {
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "date": "a date such as 2026-12-25",
+    "time": "a time such as 23:30",
+}
+MOMENT_TYPES = {  # as arguments have them
+    "date": r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])",
+    "time": r"(?:[01][0-9]|2[0-3])(?::[0-5][0-9]){1,2}",
+}
 MAX_NOTES = 8
 
 
@@ -53,6 +62,18 @@ def as_number(param: Param, text: str, *, guess: bool) -> float:
     return int(nearest) if nearest == int(nearest) else nearest
 
 
+def as_moment(param: Param, text: str) -> str:
+    if not re.fullmatch(MOMENT_TYPES[param.type], text):
+        raise mismatch(param, text)
+    return text
+
+
+def as_boolean(param: Param, text: str) -> bool:
+    if text.lower() not in BOOLEANS:
+        raise mismatch(param, text)
+    return BOOLEANS[text.lower()]
+
+
 def as_json(value: object) -> object:
     """JSON that was sent as a string is unpacked. Anything else stays as it came."""
     try:
@@ -88,11 +109,11 @@ def convert(param: Param, value: object, *, guess: bool) -> object:
         return as_list(value, split=guess and not param.is_place)  # a file's name may hold a comma
     if param.type == "json":
         return as_json(value)
-    if param.type != "boolean":
-        return as_string(value, guess=guess)
-    if text.lower() not in BOOLEANS:
-        raise mismatch(param, text)
-    return BOOLEANS[text.lower()]
+    if param.type in MOMENT_TYPES:
+        return as_moment(param, text)
+    if param.type == "boolean":
+        return as_boolean(param, text)
+    return as_string(value, guess=guess)
 
 
 def literal(param: Param, text: str) -> object:

@@ -1,31 +1,32 @@
-"""Decides how far the raw file bears out each field that a model claims.
+"""Decides how far the output bears out each field that a model claims.
 
 quoted    the quote is in the file, white space aside, and holds the value
-inferred  the quote is there; the value is a yes, a no, or a sentence whose numbers and names are in the quote or goal
-located   the value is only somewhere in the file, so it is listed as unverified
+computed  the value is in the result of the agent's SQL or search, or in an overview; or is a no, and that found nothing
+inferred  the quote is there and bears on the goal; the value is a yes, a no, or a sentence that adds no number or name
+located   the output leaves the value open, or has it only somewhere else, so it is listed as unverified
 """
 
 from __future__ import annotations
 
 import itertools
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from decimal import Decimal
 
-from capabilities.common.jsondata import Json
-from capabilities.engine.agent.claims.numerals import numbers_in
+from capabilities.engine.agent.claims.computed import by_absence, by_result, quoted_results
+from capabilities.engine.agent.claims.proofs import Claim, Proof, forms_of, inferences, is_bare, is_settled, likeliest
+from capabilities.engine.agent.claims.results import Result
 from capabilities.engine.agent.claims.search import (
+    LINE_NUMBER,
     WORD,
     Place,
     Span,
     Value,
     find_quote,
     find_value,
-    is_whole,
     matches,
-    words_of,
+    ways_to_read,
 )
 from capabilities.engine.agent.claims.values import (
     MAX_ITEMS,
@@ -38,113 +39,81 @@ from capabilities.engine.agent.claims.values import (
     unwrap,
     yes_or_no,
 )
-from capabilities.engine.cards.model import PLACE_TYPES, Param
-from capabilities.engine.digest import Evidence
-
-CANDIDATES = 200  # places compared when a quote or a value occurs many times
-MAX_PROSE = 2_000  # characters of a sentence or a summary, in which each number and name costs a search
-MIN_SENTENCE = 3  # words
-LINE_NUMBER = re.compile(r"\s*([0-9]{1,9})(?:-[0-9]+)?: ")  # how passages are shown to the model
-GAP = re.compile(r"\[?(?:…|\.\.\.)\]?")
-# Such as app.py, ann@example.com, osaka-3 and 9f8e7d.
-IDENTIFIER = re.compile(r"\b\w+(?:[_@.][^\W\d]\w+)+|\b[0-9]*[a-zA-Z][\w-]*[0-9][\w-]*")
-# Words that mark a sentence, and that are no names even with a capital.
-COMMON = words_of(
-    """a about according after all also although an and any are as at be because been before between both but by can
-    did do does during each every for from had has have he her here his however i if in is it its many more most
-    neither no none not nothing of on once one only or our she since so some than that the their then there these they
-    this those to under until was we were what when where which while who will with without yes you your"""
+from capabilities.engine.agent.claims.wording import (
+    MAX_PROSE,
+    bears_on,
+    is_sentence,
+    names_of,
+    numbers_of,
 )
+from capabilities.engine.cards.model import PLACE_TYPES, Param
+from capabilities.engine.reading.rawfile import RawFile
 
-
-@dataclass(frozen=True)
-class Proof:
-    """How one value was checked, the place that shows it, and where the value stands if it is spelled out there."""
-
-    check: str
-    place: Place
-    span: Span | None = None
-
-
-def likeliest(places: Iterable[Place], about: str, values: Sequence[Value] = (), line: int = 0) -> Place | None:
-    """The place that holds the most values, then the one on the line named, then the nearest in words to `about`."""
-    wanted = words_of(about) - COMMON
-
-    def merit(place: Place) -> tuple[int, bool, int]:
-        start, end = place.window(*place.spans[0])
-        held = sum(place.find(value) is not None for value in values)
-        return held, line > 0 and place.line(start) == line, len(wanted & words_of(place.block[start:end]))
-
-    return max(itertools.islice(places, CANDIDATES), key=merit, default=None)
-
-
-def numbers_of(sentence: str) -> Iterator[list[Value]]:
-    """Each number of a text, as the ways in which a source might have it."""
-    for number in numbers_in(sentence):
-        written = sentence[number.start : number.end]
-        if " " not in written and (number.readings or is_whole(sentence, number.start, number.end)):
-            yield [*number.readings, written]
-
-
-def names_of(sentence: str) -> Iterator[tuple[str, bool]]:
-    """Each identifier and word with a capital, and whether the start of a sentence might explain that capital."""
-    yield from ((name, False) for name in IDENTIFIER.findall(sentence))
-    for found in WORD.finditer(sentence):
-        word = found[0]
-        if not word[0].isdigit() and word != word.lower() and not (word.istitle() and word.lower() in COMMON):
-            yield word, word.istitle() and sentence[: found.start()].rstrip()[-1:] in ("", ".", "!", "?")
-
-
-def is_sentence(text: str) -> bool:
-    """Whether a text reads as a sentence. A bare name or phrase is a value, and must be found as it is."""
-    has_grammar = text.endswith((".", "!", "?")) or bool(words_of(text) & COMMON)
-    return has_grammar and len(text.split()) >= MIN_SENTENCE and len(text) <= MAX_PROSE
-
-
-def ways_to_read(quote: str) -> Iterator[list[str]]:
-    """A quote in pieces: as written, or else without the line number, marks and gaps that a model copies with it."""
-    number = LINE_NUMBER.match(quote)
-    bare = quote[number.end() :] if number else quote
-    for text in dict.fromkeys((quote, bare, bare.strip().strip("\"'`“”"))):
-        yield [text]
-        pieces = [piece for piece in GAP.split(text) if piece.strip()]
-        if pieces not in ([], [text]):
-            yield pieces
+MAX_STRAYS = 2_000  # places examined for a value that its quote does not hold
+SMALL_NUMBER = re.compile(r"[0-9]{1,3}")  # any long output has these somewhere
 
 
 @dataclass(frozen=True)
 class Checker:
-    """The checks of one run: its raw file and its goal."""
+    """The checks of one run."""
 
-    path: Path
+    raw: RawFile  # as the agent was shown it: without colour codes
     goal: str
+    results: list[Result] = field(default_factory=list)  # the latest first
 
-    def in_goal(self, value: Value) -> bool:
-        return Place(self.goal, 1, [(0, len(self.goal))]).find(value) is not None
-
-    def in_file(self, value: Value) -> bool:
-        return next(find_value(self.path, value), None) is not None
+    # Quotes
 
     def place_quote(self, quote: str, values: list[Value]) -> Place | None:
         number = LINE_NUMBER.match(quote)
         line = int(number[1]) if number else 0
         for pieces in ways_to_read(quote):
-            if place := likeliest(find_quote(self.path, pieces), self.goal, values, line):
+            if place := likeliest(find_quote(self.raw, pieces), self.goal, values, line):
                 return place
         return None
 
-    def place_quotes(self, quotes: list[str], values: list[Value]) -> Iterator[Place]:
+    def place_quotes(self, quotes: list[str], values: list[Value], *, are_several: bool) -> Iterator[Place]:
         """Where the true quotes stand. Lines far apart count singly if they are numbered, or for several values."""
-        for quote in quotes[:MAX_ITEMS]:
+        for quote in quotes:
             lines = [line for line in quote.split("\n") if line.strip()][:MAX_ITEMS]
             if place := self.place_quote(quote, values):
                 yield place
-            elif len(lines) > 1 and (len(values) > 1 or all(map(LINE_NUMBER.match, lines))):
+            elif len(lines) > 1 and (are_several or all(map(LINE_NUMBER.match, lines))):
                 yield from filter(None, (self.place_quote(line, values) for line in lines))
+
+    def is_by_chance(self, place: Place, span: Span, claim: Claim) -> bool:
+        """Whether a number merely occurs there, with nothing to tie it to what was asked."""
+        around = place.surroundings(span)
+        if around.strip() == place.block[slice(*span)]:  # all that a tool printed on that line
+            return False
+        is_a_count = any(result.code == "not_computed" for result in self.results)
+        return is_a_count or not bears_on(around, claim.asked)
+
+    def by_quote(self, value: Value, claim: Claim, *, bare: bool) -> Proof | None:
+        """By a quote that says more than the value or, if so asked, by one that does not."""
+        for place in claim.places:
+            span = claim.find(place, value)
+            if not span or is_bare(place, span) != bare:
+                continue
+            if bare and SMALL_NUMBER.fullmatch(place.text) and self.is_unnamed_chance(place, span, claim):
+                continue
+            return Proof.at("quoted" if is_settled(value, place.block, span) else "located", place, span)
+        return None
+
+    def is_unnamed_chance(self, place: Place, span: Span, claim: Claim) -> bool:
+        named = {int(number[1]) for number in map(LINE_NUMBER.match, claim.quotes) if number}
+        return place.line(span[0]) not in named and self.is_by_chance(place, span, claim)
+
+    # Sentences
+
+    def in_goal(self, value: Value) -> bool:
+        return Place.of(self.goal).find(value) is not None
+
+    def in_file(self, value: Value) -> bool:
+        return next(find_value(self.raw, value), None) is not None
 
     def is_plain_word(self, word: str) -> bool:
         """Whether the file has this lower-case word in running text, which shows that it is no name."""
-        return next(matches(self.path, re.compile(rf" {re.escape(word)}(?=[.,]?\s)")), None) is not None
+        return next(matches(self.raw, re.compile(rf" {re.escape(word)}(?=[.,]?\s)")), None) is not None
 
     def follows(self, sentence: str, quotes: list[Place]) -> bool:
         """Whether every number and name of a sentence occurs in its quotes or in the goal."""
@@ -152,28 +121,74 @@ class Checker:
         parts += [[name] for name, opens in names_of(sentence) if not (opens and self.is_plain_word(name.lower()))]
         return all(any(self.in_goal(way) or any(quote.find(way) for quote in quotes) for way in ways) for ways in parts)
 
-    def prove(self, value: Leaf, quotes: list[Place], about: str, *, prose: bool) -> list[Proof]:
-        """The strongest proof of one value, or none. `prose` says whether the field may hold a sentence."""
-        written = json.dumps(value) if isinstance(value, bool) else value
-        for quote in quotes:
-            if span := quote.find(written):
-                return [Proof("quoted", quote, span)]
-        is_verdict = yes_or_no(value) is not None
-        if quotes and (is_verdict or (prose and is_sentence(str(value)) and self.follows(str(value), quotes))):
-            return [Proof("inferred", quote) for quote in quotes]
-        if is_verdict or not WORD.search(str(value)):
-            return []  # that a yes, a no or a comma occurs somewhere in a file says nothing at all
-        place = likeliest(find_value(self.path, written), about)
-        return [Proof("located", place, place.spans[0])] if place else []
+    def prove_sentence(self, sentence: str, claim: Claim) -> list[Proof]:
+        if claim.places and self.follows(sentence, claim.places):
+            return inferences(claim.places, f"{claim.asked} {sentence}")
+        quoted = list(quoted_results(self.results, claim))
+        if quoted and self.follows(sentence, [place for place, _ in quoted]):
+            return [proof for _, proof in quoted]
+        return []
+
+    def prove_verdict(self, written: str, claim: Claim) -> list[Proof]:
+        """That a yes or a no occurs somewhere in a file says nothing at all."""
+        for place in claim.places:
+            span = place.find(written)
+            if span and (not is_bare(place, span) or bears_on(place.surroundings(span), claim.asked)):
+                return [Proof.at("quoted", place, span)]
+        inferred = inferences(claim.places, claim.asked)
+        if inferred and inferred[0].check == "inferred":
+            return inferred
+        if yes_or_no(written) is False and (absence := by_absence(self.results, claim)):
+            return [absence]
+        for place, proof in quoted_results(self.results, claim):
+            assert proof.result
+            if not proof.result.is_empty and (proof.result.statement or bears_on(place.text, claim.asked)):
+                return [proof]
+        return inferred
+
+    # Fields
+
+    def locate(self, value: Value, claim: Claim) -> Proof | None:
+        """A number counts only near a word of what was asked or quoted."""
+        about = " ".join([claim.asked, *claim.quotes])
+        places: Iterator[Place] = itertools.islice(find_value(self.raw, value), MAX_STRAYS)
+        if isinstance(value, Decimal) or str(value).isdigit():
+            in_words = replace(claim, asked=re.sub(r"(?<![\w-])[0-9][0-9.,]*", " ", about))
+            places = (place for place in places if not self.is_by_chance(place, place.spans[0], in_words))
+        places = (place for place in places if claim.find(place, value))
+        place = likeliest(places, about)
+        return Proof.at("located", place, place.spans[0]) if place else None
+
+    def by_output(self, value: Value, claim: Claim) -> Proof | None:
+        """A quote of the value alone fits any place where it occurs, so a result that has it says more."""
+        proof = self.by_quote(value, claim, bare=False) or by_result(self.results, value, claim)
+        return proof or self.by_quote(value, claim, bare=True)
+
+    def prove(self, leaf: Leaf, claim: Claim) -> list[Proof]:
+        """The strongest proof of one value, or none."""
+        forms = forms_of(leaf, claim.field)
+        if yes_or_no(leaf) is not None:
+            return self.prove_verdict(str(forms[0]), claim)
+        for value in forms:
+            if proof := self.by_output(value, claim):
+                return [proof]
+        may_be_prose = claim.field.type not in PLACE_TYPES and not claim.field.choices
+        if may_be_prose and is_sentence(str(leaf)) and (proofs := self.prove_sentence(str(leaf), claim)):
+            return proofs
+        if not WORD.search(str(leaf)):
+            return []
+        located = next(filter(None, (self.locate(value, claim) for value in forms)), None)
+        return [located] if located else []
 
     def prove_all(self, wanted: Param, items: list[Leaf], quotes: list[str]) -> list[Proof]:
         """The proofs of every item, or none: a list with one item invented is not to be trusted for the rest."""
-        places = list(self.place_quotes(quotes, [item for item in items if not isinstance(item, bool)]))
-        about = " ".join([self.goal, wanted.name, *quotes])
-        prose = wanted.type not in PLACE_TYPES and not wanted.choices
+        quotes = list(dict.fromkeys(quotes))[:MAX_ITEMS]
+        values = [value for item in items if not isinstance(item, bool) for value in forms_of(item, wanted)]
+        places = list(self.place_quotes(quotes, values, are_several=len(items) > 1))
+        claim = Claim(wanted, f"{self.goal} {wanted.name} {wanted.meaning}", quotes, places)
         proofs: list[Proof] = []
         for item in items:
-            found = self.prove(item, places, about, prose=prose)
+            found = self.prove(item, claim)
             if not found:
                 return []
             proofs += found
@@ -194,13 +209,15 @@ class Checker:
         proofs = self.prove_all(wanted, list(distinct.values()), quotes)
         return (value if wanted.choices else respelled(value, proofs)), proofs
 
-    def supports(self, summary: str, *, with_names: bool) -> bool:
-        """Whether each number of a summary, and each name if so asked, occurs in the file or in the goal."""
+    def supports(self, summary: str, checked: str, *, with_names: bool) -> bool:
+        """Whether each number of a summary, and each name if so asked, is in the goal, a field or the output."""
         if len(summary) > MAX_PROSE:
             return False
+        computed = [line for result in self.results for line in (*result.lines, result.tally)]
+        known = Place.of("\n".join([self.goal, checked, *computed]).replace(": x", ": "))
         parts = list(numbers_of(summary))
         parts += [[name] for name, opens in names_of(summary) if with_names and not opens]
-        return all(any(map(self.in_goal, ways)) or any(map(self.in_file, ways)) for ways in parts)
+        return all(any(map(known.find, ways)) or any(map(self.in_file, ways)) for ways in parts)
 
 
 def respelled(value: object, proofs: list[Proof]) -> object:
@@ -209,43 +226,7 @@ def respelled(value: object, proofs: list[Proof]) -> object:
         return [respelled(item, proofs) for item in value]
     if isinstance(value, dict):
         return {key: respelled(item, proofs) for key, item in value.items()}
-    spellings = [proof.place.block[slice(*proof.span)] for proof in proofs if proof.span]
+    spellings = [proof.spelling for proof in proofs]
     if not isinstance(value, str) or value in spellings:
         return value
     return next((spelling for spelling in spellings if spelling.lower() == value.lower()), value)
-
-
-@dataclass
-class Findings:
-    """The part of a digest that a model's last turn may fill."""
-
-    summary: str = ""
-    fields: Json = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)
-    unverified: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
-    evidence: list[Evidence] = field(default_factory=list)
-
-    def add(self, name: str, value: object, proofs: list[Proof]) -> None:
-        if not proofs:
-            self.missing.append(name)
-            if value is not None:
-                self.dropped.append(name)
-            return
-        self.fields[name] = value
-        if any(proof.check == "located" for proof in proofs):
-            self.unverified.append(name)
-        for proof in proofs:
-            evidence = replace(proof.place.excerpt(proof.span), field=name, check=proof.check)
-            if evidence not in self.evidence:
-                self.evidence.append(evidence)
-
-
-def check_all(checker: Checker, claims: list[tuple[Param, object]], summary: str) -> Findings:
-    findings = Findings()
-    for wanted, claim in claims:
-        findings.add(wanted.name, *checker.check(wanted, claim))
-    # A model that leaves a field empty often still guesses at it in its summary.
-    if not findings.dropped and checker.supports(summary, with_names=bool(findings.missing)):
-        findings.summary = summary
-    return findings

@@ -29,6 +29,11 @@ BRACKET = re.compile(r"\([$€£¥₹]?\Z")
 # A number that is part of a name (v2, 9f8e) counts for nothing. One with a unit or a currency (250ms, EUR12) does.
 NAME_BEFORE = re.compile(rf"{LETTER}(?<!\\[nrt])(?<!USD|EUR|GBP|CHF|JPY)\Z")
 NAME_AFTER = re.compile(rf"{LETTER}+[0-9]")
+CELL_BEFORE = re.compile(r"(?:,|[0-9][-/][0-9]{1,2}[-/]|[0-9]:)\Z")
+CELL_AFTER = re.compile(r""",[^\s"']|[-/][0-9]{1,2}[-/][0-9]|:[0-9]{2}""")
+QUOTED_CELL = re.compile(r'"[^"]*"')
+UNCLEAR_COMMA = re.compile(r"[0-9],[0-9]|, ")
+ROWS_ABOVE = 2000  # characters in which a row's header is looked for
 
 
 def style(group: str, point: str) -> re.Pattern[str]:
@@ -81,6 +86,37 @@ def read_number(text: str, start: int, end: int) -> Number:
     return Number(start, end, readings)
 
 
+def count_commas(line: str) -> int:
+    return QUOTED_CELL.sub("", line).count(",")
+
+
+def is_header(line: str) -> bool:
+    """Whether none of a line's commas can be a number's or a sentence's."""
+    return not UNCLEAR_COMMA.search(QUOTED_CELL.sub("x", line))
+
+
+def is_under_header(text: str, start: int, end: int) -> bool:
+    """Whether a run begins or ends a line that has as many commas as a header above it."""
+    if text[start - 1 : start] not in ("", "\n") and text[end : end + 1] not in ("", "\r", "\n"):
+        return False
+    *above, before = text[max(0, start - ROWS_ABOVE) : start].split("\n")
+    commas = count_commas(before + text[start : end + ROWS_ABOVE].partition("\n")[0])
+    for line in reversed(above[1:] if start > ROWS_ABOVE else above):  # the first of them is cut
+        if count_commas(line) != commas:
+            return False
+        if is_header(line):
+            return True
+    opening = text[: min(start, ROWS_ABOVE)].split("\n")[:-1]  # all that is near is rows, so the header is far up
+    return any(count_commas(line) == commas and is_header(line) for line in opening)
+
+
+def is_in_row(text: str, start: int, end: int) -> bool:
+    """Whether the commas of a run part cells: it touches another cell or a date, or it stands under a header."""
+    if CELL_BEFORE.search(text, max(0, start - LONGEST), start) or CELL_AFTER.match(text, end):
+        return True
+    return is_under_header(text, start, end)
+
+
 def read_cells(text: str, start: int, end: int) -> Iterator[Number]:
     for cell in text[start:end].split(","):
         yield read_number(text, start, start + len(cell))
@@ -92,11 +128,9 @@ def read_run(text: str, start: int, end: int) -> list[Number]:
     whole = read_number(text, start, end)
     if "," not in text[start:end]:
         return [whole]
-    before = text[start - 1 : start]
-    is_in_row = before == "," or re.match(r",[^\s\"']", text[end : end + 2])
-    if is_in_row or not whole.readings:
+    if not whole.readings or is_in_row(text, start, end):
         return list(read_cells(text, start, end))
-    if before == "[":
+    if text[start - 1 : start] == "[":
         return [whole, *read_cells(text, start, end)]
     return [whole]
 

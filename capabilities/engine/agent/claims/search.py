@@ -2,34 +2,41 @@
 
 from __future__ import annotations
 
+import codecs
 import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from pathlib import Path
 from typing import Union
 
+from capabilities.engine.agent.claims.moments import When, is_in_a_stamp, moments_in
 from capabilities.engine.agent.claims.numerals import UNSPACED, digits_pattern, numbers_in
 from capabilities.engine.digest import Evidence
+from capabilities.engine.reading.rawfile import RawFile
 
-BLOCK = 1 << 20  # characters searched at a time
+BLOCK = 1 << 20  # bytes searched at a time
 MARGIN = 1 << 16  # characters of the blocks on either side, so that a match across two blocks is seen whole
 MAX_QUOTE = 8_000  # characters; nothing longer is looked for, so any match fits the margin
 MAX_GAP = 8_000  # characters that one … may stand for: a long JSON record, but not a whole one-line file
 MAX_PLACES = 20_000  # examined in one search; past that the text is too common to prove anything
+MAX_MOMENTS = 2_000  # likewise, for dates and times, which are slower to read
 EVIDENCE = 240  # characters of a line that the host is shown
 LEAD = 60  # of those, the start of a quote whose value lies far from it
 
 WORD_CHARACTER = rf"[^\W{UNSPACED}]"
 WORD = re.compile(rf"{WORD_CHARACTER}+|\w")
-INSIDE_WORD = re.compile(rf"(?<={WORD_CHARACTER})(?<!\\[nrt])(?=[\u0300-\u036f]|{WORD_CHARACTER})")
+STAMP_JOINT = r"(?<=[0-9])(?:T[0-9]{2}:|Z\b)|(?<=[0-9]T)[0-9]{2}:"  # 2026-12-25T23:30Z is a date and a time
+INSIDE_WORD = re.compile(rf"(?<={WORD_CHARACTER})(?<!\\[nrt])(?!{STAMP_JOINT})(?=[\u0300-\u036f]|{WORD_CHARACTER})")
+DIGITS = re.compile(r"[0-9:]+")
+LINE_NUMBER = re.compile(r"\s*([0-9]{1,9})(?:-[0-9]+)?: (?:x[0-9,]+ )?")  # how passages are shown to the model
+GAP = re.compile(r"\[?(?:…|\.\.\.)\]?")
 SPACE = r"(?:\s|\\[nrt])"
 # A model straightens curly marks, and reads a JSON string's escapes as the characters that they stand for.
 SPELLINGS = {**dict.fromkeys("'‘’", "'‘’"), **dict.fromkeys('"“”', '"“”')}
 
 Span = tuple[int, int]
-Value = Union[str, Decimal]
+Value = Union[str, Decimal, When]
 
 
 def character_pattern(character: str) -> str:
@@ -80,6 +87,14 @@ class Place:
     def line(self, position: int) -> int:
         return self.first_line + self.block.count("\n", 0, position)
 
+    @classmethod
+    def of(cls, text: str) -> Place:
+        return cls(text, 1, [(0, len(text))])
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.block[start:end] for start, end in self.spans)
+
     def says_something(self) -> bool:
         """Whether a whole word or number lies inside the ranges. A stray letter or mark is in every file."""
         for start, end in self.spans:
@@ -90,9 +105,17 @@ class Place:
                 return True
         return False
 
-    def find(self, value: Value) -> Span | None:
-        """Where these ranges hold a value, judged by the block's own word and number boundaries."""
-        return next((found for span in self.spans for found in spans_of(value, self.block, *span)), None)
+    def find(self, value: Value, *, in_stamps: bool = True) -> Span | None:
+        """Where these ranges hold a value, judged by the block's own boundaries of words, numbers and dates."""
+        skips_stamps = not in_stamps and (isinstance(value, Decimal) or DIGITS.fullmatch(str(value)))
+        for start, end in self.spans:
+            for span in spans_of(value, self.block, start, end):
+                if not (skips_stamps and is_in_a_stamp(self.block, *span)):
+                    return span
+        return None
+
+    def surroundings(self, span: Span) -> str:
+        return self.block[slice(*self.window(*span))]
 
     def window(self, start: int, end: int, width: int = EVIDENCE) -> Span:
         """The lines that a range touches, or as much of them around it as fits the width."""
@@ -130,6 +153,11 @@ class Place:
 
 def spans_of(value: Value, text: str, start: int, end: int) -> Iterator[Span]:
     """Each place in a range that holds the value. Text may differ in letter case, and digits in their grouping."""
+    if isinstance(value, When):
+        for moment in moments_in(text, start, end):
+            if any(map(value.may_be, moment.readings)):
+                yield moment.start, moment.end
+        return
     if isinstance(value, str):
         found = text_pattern(value, re.IGNORECASE).finditer(text, start, end)
         yield from (match.span() for match in found if is_whole(text, *match.span()))
@@ -138,26 +166,33 @@ def spans_of(value: Value, text: str, start: int, end: int) -> Iterator[Span]:
             yield number.start, number.end
 
 
-def blocks(path: Path) -> Iterator[Place]:
+def texts(raw: RawFile) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    for offset in range(0, raw.size, BLOCK):
+        yield decoder.decode(raw.read(offset, offset + BLOCK), final=offset + BLOCK >= raw.size)
+
+
+def blocks(raw: RawFile) -> Iterator[Place]:
     """The file a block at a time, each with its margins. Its one span is the part that no other block answers for."""
-    with open(path, encoding="utf-8", errors="replace", newline="") as file:
-        text = file.read(BLOCK + MARGIN)
-        line = 1
-        start = 0
-        while ahead := file.read(BLOCK):
+    text = ""
+    line = 1
+    start = 0
+    for ahead in texts(raw):
+        if len(text) > 2 * MARGIN:
             yield Place(text, line, [(start, len(text) - MARGIN)])
             line += text.count("\n", 0, len(text) - 2 * MARGIN)
-            text = text[-2 * MARGIN :] + ahead
+            text = text[-2 * MARGIN :]
             start = MARGIN
-        yield Place(text, line, [(start, len(text))])
+        text += ahead
+    yield Place(text, line, [(start, len(text))])
 
 
 def longest_word(text: str) -> str:
     return max(re.findall(r"[a-z0-9]+", text.lower()), key=len, default="")
 
 
-def every_match(path: Path, pattern: re.Pattern[str], needed: str) -> Iterator[Place]:
-    for block in blocks(path):
+def every_match(raw: RawFile, pattern: re.Pattern[str], needed: str) -> Iterator[Place]:
+    for block in blocks(raw):
         if needed and needed not in block.block.lower():
             continue
         start, end = block.spans[0]
@@ -166,21 +201,25 @@ def every_match(path: Path, pattern: re.Pattern[str], needed: str) -> Iterator[P
                 yield replace(block, spans=[match.span()])
 
 
-def matches(path: Path, pattern: re.Pattern[str], needed: str = "") -> Iterator[Place]:
+def matches(raw: RawFile, pattern: re.Pattern[str], needed: str = "") -> Iterator[Place]:
     """The places where a pattern matches. A block that lacks the `needed` lower-case word is passed over quickly."""
-    return itertools.islice(every_match(path, pattern, needed), MAX_PLACES)
+    return itertools.islice(every_match(raw, pattern, needed), MAX_PLACES)
 
 
-def find_value(path: Path, value: Value) -> Iterator[Place]:
+def find_value(raw: RawFile, value: Value) -> Iterator[Place]:
     """The places anywhere in the file that hold a value."""
     if isinstance(value, str):
-        found = matches(path, text_pattern(value, re.IGNORECASE), longest_word(value))
+        found = matches(raw, text_pattern(value, re.IGNORECASE), longest_word(value))
         yield from (place for place in found if is_whole(place.block, *place.spans[0]))
-        return
-    for place in matches(path, digits_pattern(value)):
-        numbers = numbers_in(place.block, *place.spans[0])
-        if spans := [(number.start, number.end) for number in numbers if value in number.readings]:
-            yield replace(place, spans=spans[:1])
+    elif isinstance(value, When):
+        for place in itertools.islice(matches(raw, value.clue), MAX_MOMENTS):
+            if span := place.find(value):
+                yield replace(place, spans=[span])
+    else:
+        for place in matches(raw, digits_pattern(value)):
+            numbers = numbers_in(place.block, *place.spans[0])
+            if spans := [(number.start, number.end) for number in numbers if value in number.readings]:
+                yield replace(place, spans=spans[:1])
 
 
 def with_pieces(place: Place, pieces: list[re.Pattern[str]]) -> Place | None:
@@ -195,10 +234,21 @@ def with_pieces(place: Place, pieces: list[re.Pattern[str]]) -> Place | None:
     return replace(place, spans=spans)
 
 
-def find_quote(path: Path, pieces: list[str]) -> Iterator[Place]:
+def find_quote(raw: RawFile, pieces: list[str]) -> Iterator[Place]:
     """The places where the pieces of a quote stand."""
     first, *rest = map(text_pattern, pieces)
-    for start in matches(path, first):
+    for start in matches(raw, first):
         place = with_pieces(start, rest)
         if place and place.says_something():
             yield place
+
+
+def ways_to_read(quote: str) -> Iterator[list[str]]:
+    """A quote in pieces: as written, or else without the line number, marks and gaps that a model copies with it."""
+    number = LINE_NUMBER.match(quote)
+    bare = quote[number.end() :] if number else quote
+    for text in dict.fromkeys((quote, bare, bare.strip().strip("\"'`“”"))):
+        yield [text]
+        pieces = [piece for piece in GAP.split(text) if piece.strip()]
+        if pieces not in ([], [text]):
+            yield pieces

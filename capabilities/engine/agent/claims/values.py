@@ -10,8 +10,10 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Union
 
+from capabilities.engine.agent.claims.moments import only_moment
 from capabilities.engine.agent.claims.numerals import parse_number
 from capabilities.engine.cards.model import PLACE_TYPES, Param
+from capabilities.engine.cards.values import MOMENT_TYPES
 
 ABSENT = re.compile(
     r"(?:null|nil|none|n/a|n\.a|undefined|unknown|missing|no (?:answer|data|information|value)"
@@ -25,6 +27,7 @@ BETWEEN_ITEMS = re.compile(r"\s*(?:[\n;]|,(?![0-9]{3}\b))\s*")
 YES_NO = {"yes": True, "true": True, "no": False, "false": False}
 MAX_ITEMS = 200  # values in one field; more could not fit any reply
 MAX_TEXT = 100_000  # characters of one claim as JSON; likewise
+MAX_MOMENT = 200  # characters in which a claimed date or time is looked for
 
 Leaf = Union[str, bool, Decimal]
 
@@ -72,6 +75,13 @@ def as_number(value: object, *, whole: bool) -> int | float:
     return int(number) if whole else number
 
 
+def as_moment(text: str, *, is_date: bool) -> str | None:
+    """In ISO form. A year alone is a date too, if the output says no more."""
+    if is_date and re.fullmatch(r"[12][0-9]{3}", text):
+        return text
+    return only_moment(text[:MAX_MOMENT], is_date=is_date)
+
+
 def decoded(value: object) -> object:
     """A list or an object that was sent as a string, or else the value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
@@ -101,21 +111,27 @@ def converted(value: object, field: Param) -> object:
         return choice_of(value, field.choices)
     if field.type in ("integer", "number"):
         return as_number(value, whole=field.type == "integer")
+    if field.type in MOMENT_TYPES:
+        return as_moment(str(value).strip(), is_date=field.type == "date")
     if field.type == "boolean":
         return yes_or_no(value)
     if field.type == "list" or (field.type == "text" and isinstance(value, list)):
         return as_list(value)
     if field.type == "json":
         return decoded(value)
-    if field.type in PLACE_TYPES and not isinstance(value, str):
-        return None
-    return value
+    return value if isinstance(value, str) or field.type not in PLACE_TYPES else None
+
+
+def sole_item(items: list[object]) -> object:
+    """The value that a list holds, however often, or the list if it holds several."""
+    given = [item for item in items if item is not None]
+    return given[0] if given and given.count(given[0]) == len(given) else items
 
 
 def typed(value: object, field: Param) -> object:
     """A value as its field's type."""
-    if isinstance(value, list) and len(value) == 1 and field.type not in ("list", "json"):
-        value = value[0]
+    if isinstance(value, list) and field.type not in ("list", "json"):
+        value = sole_item(value)
     value = converted(value, field)
     if value is None or len(json.dumps(value)) > MAX_TEXT or len(list(leaves(value))) > MAX_ITEMS:
         raise WrongTypeError
