@@ -15,7 +15,9 @@ NOUNS_IN_EST = (
 SUPERLATIVES = rf"(?!(?:{NOUNS_IN_EST})\b)[a-z]{{3,}}est"
 RANKS = rf"most|least|best|worst|max(?:imum)?|min(?:imum)?|top|rank(?:ed|ing)?|{SUPERLATIVES}"
 LISTS = r"all|every|each|per|list|distinct|unique|(?:more|less|fewer|greater|older|newer|longer) than"
-PLURAL_QUESTION = r"\b(?:which|what) (?:\w+ ){0,2}\w{2,}[^\Wsu]s (?:are|were|have|had|do|did|\w+ed)\b"
+PLURAL_QUESTION = (
+    r"\b(?:which|what) (?!columns|keys|fields)(?:\w+ ){0,2}\w{2,}[^\Wsu]s (?:are|were|have|had|do|did|\w+ed)\b"
+)
 RECORD_WORDS = r"how much|latest|sort(?:ed)?|(?:above|below|over|under|between) \d\S*"  # in a log, these ask for a line
 TROUBLE = (
     r"wrong|errors?|warnings?|fail(?:s|ed|ing|ures?)?|problems?|exceptions?|crash(?:e[sd])?|broken?|break|fatal"

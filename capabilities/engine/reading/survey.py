@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from capabilities.common.errors import Failure
-from capabilities.common.terms import parse_terms
 from capabilities.common.tokens import estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.database import Tables, reads, run_sql
@@ -40,7 +39,7 @@ def overview_of(question: Question, tables: Tables, tokens: int) -> Overview:
     if question.shape_name == "records":
         return records_overview(tables.open_data(), question.search.query, tokens)
     if question.shape_name == "log":
-        return log_overview(question.raw, question.shape, parse_terms(question.intent.focus), tokens)
+        return log_overview(question.raw, question.shape, question.intent, tokens)
     if question.shape_name == "run":
         return run_overview(question.raw, tokens)
     if question.shape_name == "diff":

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from capabilities.common.jsondata import to_json
-from capabilities.common.terms import Term, find_term, fold
+from capabilities.common.terms import Term, find_term, fold, parse_terms
 from capabilities.common.tokens import MAX_TOKEN_CHARS, clip, estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.evidence import GAP, counted
+from capabilities.engine.reading.intent import Intent
 from capabilities.engine.reading.logs import MAX_LINE_BYTES, Cause, Kind, Tally
 from capabilities.engine.reading.overviews.glance import count_log, log_heading, time_span
 from capabilities.engine.reading.rank import rarity
@@ -93,8 +94,11 @@ def asked_kinds(kinds: list[Kind], terms: Sequence[Term]) -> list[Kind]:
     return sorted(fitting, key=lambda kind: (-round(scores[kind], 1), kind.severity, -kind.count))[:ASKED]
 
 
-def by_merit(kinds: list[Kind], asked: list[Kind]) -> tuple[list[Kind], list[Kind]]:
-    """The kinds that must be shown, and the rest in the order in which they deserve room."""
+def by_merit(kinds: list[Kind], asked: list[Kind], *, troubled: bool) -> tuple[list[Kind], list[Kind]]:
+    """The kinds that must be shown, and the rest in the order in which they deserve room.
+
+    Where the goal asks what went wrong and the log marks its errors, the routine lines are not worth their tokens.
+    """
     commonest = sorted(kinds, key=lambda kind: -kind.count)
     trouble = [kind for kind in commonest if kind.is_trouble]
     ordinary = [kind for kind in commonest if not kind.is_trouble]
@@ -102,13 +106,15 @@ def by_merit(kinds: list[Kind], asked: list[Kind]) -> tuple[list[Kind], list[Kin
     needed = list(dict.fromkeys([*asked, *worst[:WORST], *trouble[:COMMONEST]]))
     rarest = ordinary[::-1]  # the latest first, as a log's end says how it ended
     in_turn = [kind for pair in zip(ordinary, rarest) for kind in pair]
+    if troubled and any(kind.level for kind in trouble):
+        in_turn = [kind for kind in ordinary if kind.says_trouble]
     rest = dict.fromkeys([*worst[: 2 * COMMONEST], *rarest[:RAREST], *worst, *in_turn])
     return needed, [kind for kind in rest if kind not in needed]
 
 
-def choose(kinds: list[Kind], asked: list[Kind], tokens: int) -> dict[Kind, str]:
+def choose(kinds: list[Kind], asked: list[Kind], tokens: int, *, troubled: bool) -> dict[Kind, str]:
     """The lines of as many kinds as fit, as wide as they can be with all the needed ones among them."""
-    needed, rest = by_merit(kinds, asked)
+    needed, rest = by_merit(kinds, asked, troubled=troubled)
     texts: dict[Kind, str] = {}
     for width in WIDTHS:
         texts = {kind: kind_lines(kind, max(width, WIDTHS[1]) if kind in asked[:1] else width) for kind in needed}
@@ -144,11 +150,12 @@ def where_files_begin(raw: RawFile, shape: Shape) -> str:
     return "\n" + clip(", ".join(starts), FILES_TOKENS)
 
 
-def log_overview(raw: RawFile, shape: Shape, terms: Sequence[Term], tokens: int) -> Overview:
+def log_overview(raw: RawFile, shape: Shape, intent: Intent, tokens: int) -> Overview:
     tally = count_log(raw, shape)
     first_line = log_heading(raw, shape, tally.levels) + where_files_begin(raw, shape)
-    asked = asked_kinds(tally.kinds, terms)
-    shown = choose(tally.kinds, asked, tokens - estimate_tokens(first_line) - CLOSING_TOKENS)
+    asked = asked_kinds(tally.kinds, parse_terms(intent.focus))
+    room = tokens - estimate_tokens(first_line) - CLOSING_TOKENS
+    shown = choose(tally.kinds, asked, room, troubled=intent.troubled)
     order = sorted(shown, key=lambda kind: (kind.severity, -kind.count, kind.line))
     kinds = [KindPart(k.line, k.count, k.level, k.text, shortened(k.message, WIDTHS[0]), causes_of(k)) for k in order]
     other_lines = tally.details + sum(kind.count for kind in tally.kinds if kind not in shown)
