@@ -282,3 +282,17 @@ def test_the_counts_of_a_logs_overview_add_up_to_the_whole(tmp_path, seed):
 def test_the_overview_of_several_logs_says_where_each_begins(tmp_path):
     output = f"# File: /a/web.log\n{log()}# File: /a/db.log\n{log(**DISK)}"
     assert "web.log from line 1, db.log from line 602" in reply_to(tmp_path, output, "what went wrong").overview.text
+
+
+def test_what_went_wrong_spends_no_room_on_routine_lines(tmp_path):
+    routine = {
+        f"at_{200 + n}": f"INFO {word} went as planned today" for n, word in enumerate(["backup", "mail", "sync"])
+    }
+    output = log(**DISK, **routine, at_5="INFO first upload failed", at_500="INFO bye", at_501="INFO all stopped")
+    wrong, summary = (reply_to(tmp_path, output, goal).overview.text for goal in ("what went wrong", "summarise"))
+    assert "upload failed" in wrong and "request 1 served" not in wrong
+    assert "request 1 served" in summary
+
+
+def test_asking_for_the_columns_computes_nothing(tmp_path):
+    assert reply_to(tmp_path, ports(), "what columns does it have").status == "ok"
