@@ -82,7 +82,6 @@ from capabilities.engine.readout import (
     with_whole_output,
 )
 from capabilities.engine.routing.choice import Choice, choose_tools, require_a_tool
-from capabilities.engine.routing.mentions import find_mentions
 from capabilities.engine.runs.approvals import Approval
 from capabilities.engine.runs.events import Abstained, CardsChanged, Event, EventStream, Routed
 from capabilities.engine.runs.gaps import log_gap, open_gaps
@@ -203,9 +202,9 @@ def find_capability(app: App, brief: Brief) -> Route:
 
 
 def route_goal(app: App, brief: Brief) -> Route:
-    route = app.catalogue.route(brief.goal)
+    route = app.catalogue.route_brief(brief)
     if route.status != "ok":
-        event = app.events.emit(Abstained(brief.goal, route.status, route.matches))
+        event = app.events.emit(Abstained(brief.goal or brief.tool, route.status, route.matches))
         if route.status == "abstain":
             log_gap(app.store, event)
         verdict = "No capability fits; these are the nearest" if route.status == "abstain" else "Several fit"
@@ -219,7 +218,7 @@ def delegate(app: App, brief: Brief, caller: Caller) -> Reply:
     matches: list[Match] = []
     card = app.catalogue.named_card(brief)
     if not card:
-        route = route_goal(app, replace(brief, goal=routing_goal(app, brief)))
+        route = route_goal(app, brief)
         if route.status != "ok":
             return route
         matches = route.matches
@@ -232,13 +231,6 @@ def delegate(app: App, brief: Brief, caller: Caller) -> Reply:
     except Failure:  # the caller gave up
         run.clock.cancel()
         raise
-
-
-def routing_goal(app: App, brief: Brief) -> str:
-    """The goal, with whatever else in the brief tells one card from another."""
-    mentions = find_mentions(dump(brief.args)[: limits.MAX_GOAL], app.settings.roots)
-    places = [mention.text for mention in mentions if mention.sure]
-    return " ".join(filter(None, [brief.goal, brief.tool, *places]))
 
 
 def rival_notes(app: App, matches: list[Match]) -> list[str]:

@@ -13,7 +13,7 @@ from capabilities.engine.catalogue import Catalogue
 from capabilities.engine.routing.index import Index
 from capabilities.engine.routing.router import Thresholds
 from file_trees import write_files
-from harness import REPO, wait_for
+from harness import REPO, evidence_text, wait_for
 from scripted_cards import ORDERS, WEATHER, card, echo_card, echoed
 
 CARDS = {"weather": card(examples=WEATHER), "orders": card(examples=ORDERS, not_for=["cancel my order"])}
@@ -251,3 +251,10 @@ def test_a_card_deleted_while_a_goal_is_routed_to_it_gets_a_clear_reply(waterlin
 
 def test_a_note_is_deleted_by_its_name(shipped):
     assert {shipped(f"Delete note {name}") for name in ("tides", "mooring-fee", "retries-back-off")} == {"notebook"}
+
+
+def test_delegate_routes_by_the_whole_brief(waterline):
+    server = waterline()
+    write_files(server.root, {"tax.py": "a = 1\nb = 2\n", "sales.csv": "item,n\ntea,3\n"})
+    assert evidence_text(server.delegate("fix the bug in tax.py", lines="2")).strip() == "b = 2"
+    assert server.delegate("zebra", args={"path": "sales.csv"}, sql="select sum(n) from data")["rows"] == [[3]]
