@@ -17,6 +17,7 @@ from harness import Waterline, serving
 from peers import HAVE_PEERS, HOW_TO_GET_PEERS, Page, make_project, reference_config
 
 GOALS = json.loads(Path(__file__).with_name("mcp_goals.json").read_text())
+SETS = ("first", "second", "third")
 
 
 def judge(reply, right):
@@ -44,7 +45,7 @@ def score(waterline, goals, page, verbose):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--verbose", action="store_true", help="list the goals whose tool did not come first")
-    parser.add_argument("--set", choices=["first", "second"], help="only this set of goals")
+    parser.add_argument("--set", choices=SETS, help="only this set of goals")
     options = parser.parse_args()
     if not HAVE_PEERS:
         parser.error(HOW_TO_GET_PEERS)
@@ -57,7 +58,7 @@ def main():
             assert imported.returncode == 0, imported.stdout + imported.stderr
             waterline.start()
             try:
-                for name in [options.set] if options.set else ["first", "second"]:
+                for name in [options.set] if options.set else SETS:
                     total, *counts = score(waterline, GOALS[name], page, options.verbose)
                     shares = " | ".join(f"{count} ({count / total:.0%})" for count in counts)
                     print(f"| {label} | {total}, {name} set | {shares} |", flush=True)
