@@ -59,9 +59,6 @@ def build_workspace(data, root):
 def write_mcp_config(data, folder, root):
     """A host's config file that names the tracker and Playwright. Gives its path."""
     playwright = json.loads(reference_config(folder, root).read_text())["mcpServers"]["playwright"]
-    settings = json.loads((folder / "playwright.json").read_text())
-    del settings["outputDir"]  # so that snapshots are saved in the workspace, where both sides can read them
-    (folder / "playwright.json").write_text(json.dumps(settings))
     tracker = {"command": sys.executable, "args": [str(Path(__file__).with_name("tracker.py")), str(data / PULLS)]}
     config = folder / "servers.json"
     config.write_text(json.dumps({"mcpServers": {"tracker": tracker, "playwright": playwright}}))
