@@ -59,10 +59,14 @@ from capabilities.engine.agent.tiny import consult
 from capabilities.engine.brief import FIND, HOST_TOOLS, RUN, Brief, definitions, instructions, read_brief, reply_limit
 from capabilities.engine.calls.execute import Executor
 from capabilities.engine.calls.prepare import Preparer
-from capabilities.engine.cards.files import Expected, delete_card, etag, existing_path, save_card
+from capabilities.engine.cards.editing import edit_text
+from capabilities.engine.cards.files import Expected, etag, existing_path, rename_card, save_card
+from capabilities.engine.cards.listing import card_outline
+from capabilities.engine.cards.loading import read_card
 from capabilities.engine.cards.shipped import follow_shipped
+from capabilities.engine.cards.versions import Versions
 from capabilities.engine.catalogue import Catalogue
-from capabilities.engine.check import Trial, check_cards, try_card
+from capabilities.engine.check import Trial, check_cards, problems_by_card, try_card
 from capabilities.engine.conclude import Outcome, conclude, offer_tools
 from capabilities.engine.digest import Digest, Match, Refusal, Reply, Route, as_text, cap_digest, cap_route
 from capabilities.engine.directory import look_up
@@ -84,10 +88,11 @@ from capabilities.engine.readout import (
 from capabilities.engine.routing.choice import Choice, choose_tools, require_a_tool
 from capabilities.engine.runs.approvals import Approval
 from capabilities.engine.runs.events import Abstained, CardsChanged, Event, EventStream, Routed
-from capabilities.engine.runs.gaps import log_gap, open_gaps
+from capabilities.engine.runs.gaps import grouped_gaps, log_gap, mark_goals, open_gaps
 from capabilities.engine.runs.live import Caller, LiveRuns
 from capabilities.engine.runs.run import Run
 from capabilities.engine.runs.store import RunStore
+from capabilities.engine.runs.viewing import Schema, place_in_line, schema_of
 from capabilities.engine.settings import CommandLine, Model, Settings, flag, is_project, parse_command_line
 
 # ======================================================================================================================
@@ -379,6 +384,21 @@ def try_unsaved(app: App, sent: Json) -> Trial:
     return try_card(app.catalogue, name, data, goal)
 
 
+def versions_of(app: App) -> Versions:
+    return Versions(app.catalogue.folder, app.store.folder)
+
+
+def tables_of(app: App, handle: str) -> Schema:
+    record = app.store.load(handle)
+    raw = app.store.raw(handle)
+    return schema_of(app.programs, raw, stored_origin(record, record.digest or Digest(), raw, app.settings.roots))
+
+
+def find_place(app: App, handle: str, line: int, sent: Json) -> Json:
+    raw = app.store.raw(app.store.load(handle).handle)
+    return {"place": place_in_line(raw, line, text_of(sent.get("before", "")), text_of(sent.get("after", "")))}
+
+
 def whole_number(query: Mapping[str, str], name: str, *, default: int) -> int:
     text = query.get(name, str(default))
     if not re.fullmatch(r"-?[0-9]{1,15}", text):
@@ -419,6 +439,12 @@ class Handler(BaseHTTPRequestHandler):
             return {"tools": app.mcp.definitions}
         if request == "GET /api/abstains":
             return {"abstains": open_gaps(app.store.folder, app.catalogue.route)}
+        if request == "GET /api/gaps":
+            return grouped_gaps(app.store.folder, app.catalogue)
+        if request == "POST /api/gaps":
+            self.require_key(app)
+            mark_goals(app.store.folder, self.json())
+            return {"status": "ok"}
 
         if request == "GET /api/runs":
             limit = whole_number(query, "limit", default=200)
@@ -430,6 +456,10 @@ class Handler(BaseHTTPRequestHandler):
             first = whole_number(query, "first", default=1)
             count = whole_number(query, "count", default=1)
             return view_lines(app.store.raw(app.store.load(match[1]).handle), first, count)
+        if match := re.fullmatch(r"POST /api/runs/([^/]+)/lines/([0-9]{1,15})", request):
+            return find_place(app, match[1], int(match[2]), self.json())
+        if match := re.fullmatch(r"GET /api/runs/([^/]+)/tables", request):
+            return tables_of(app, match[1])
         if match := re.fullmatch(r"POST /api/runs/([^/]+)/cancel", request):
             return {"status": "ok", "handle": match[1], "cancelled": app.live.cancel(match[1])}
 
@@ -442,10 +472,20 @@ class Handler(BaseHTTPRequestHandler):
             return {"capabilities": list(app.catalogue.entries().values())}
         if request == "POST /api/check":
             return try_unsaved(app, self.json())
-        if match := re.fullmatch(r"GET /api/capabilities/(.+)", request):
+        if request == "GET /api/problems":
+            return {"problems": problems_by_card(app.catalogue)}
+        if request == "POST /api/edit":
+            return edit_text(self.json())
+        if request == "GET /api/versions":
+            return {"versions": versions_of(app).listing()}
+        if match := re.fullmatch(r"GET /api/capabilities/([^/]+)/outline", request):
+            return card_outline(read_card(app.catalogue.folder, existing_path(app.catalogue.folder, match[1]).stem))
+        if match := re.fullmatch(r"POST /api/capabilities/([^/]+)/(rename|restore)", request):
+            self.change_card(app, match[1], match[2])
+        elif match := re.fullmatch(r"GET /api/capabilities/(.+)", request):
             self.send_card(app, match[1])
         elif match := re.fullmatch(r"(?:PUT|DELETE) /api/capabilities/(.+)", request):
-            self.change_card(app, match[1])
+            self.change_card(app, match[1], self.command)
 
         elif match := re.fullmatch(r"GET /api/runs/([^/]+)/raw", request):
             self.send_file(app.store.raw(app.store.load(match[1]).handle))
@@ -473,16 +513,23 @@ class Handler(BaseHTTPRequestHandler):
         app.refresh_cards()
         self.send(200, "text/markdown", data, {"ETag": etag(data)})
 
-    def change_card(self, app: App, name: str) -> None:
+    def change_card(self, app: App, name: str, change: str) -> None:
         self.require_key(app)
         expected = Expected(self.headers["If-Match"], self.headers["If-None-Match"])
-        if self.command == "PUT":
+        if change == "PUT":
             save_card(app.catalogue.folder, name, self.body, expected)
+        elif change == "DELETE":
+            versions_of(app).delete(name, expected)
+        elif change == "restore":
+            versions_of(app).restore(name, text_of(self.json().get("version", "")), expected)
         else:
-            delete_card(app.catalogue.folder, name, expected)
+            new_name = text_of(self.json().get("to") or "")
+            rename_card(app.catalogue.folder, name, new_name, expected)
+            name = new_name
         app.refresh_cards()
         entry = app.catalogue.entries().get(name)
-        self.send_json(200, {"status": "ok", **to_json(entry)}, {"ETag": etag(self.body)})
+        version = entry.etag if entry and change != "PUT" else etag(self.body)
+        self.send_json(200, {"status": "ok", **to_json(entry)}, {"ETag": version})
 
     def send_page(self) -> None:
         """The page's one script and one style are all that its policy allows."""

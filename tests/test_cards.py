@@ -8,6 +8,7 @@ import pytest
 
 from capabilities.common.jsondata import dump, to_json
 from capabilities.engine.cards.commands import parse_command
+from capabilities.engine.cards.editing import with_draft, with_examples
 from capabilities.engine.cards.loading import card_of, read_card
 from capabilities.engine.cards.model import Param
 from capabilities.engine.cards.params import parse_param
@@ -101,6 +102,76 @@ def test_an_error_names_its_file_line_and_cause(waterline, old, new, line, cause
     (error,) = [text for text in done.stdout.splitlines() if ": error: " in text]
     assert done.returncode == 1
     assert f"it.md:{line}: " in error and cause in error
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("## Not for", "### Not for", 12, "part of `## Examples`: write `## Not for`"),
+        ("## Not for", "**Not for:**", 12, "write `## Not for`"),
+        ("## Not for", "Not for:", 12, "write `## Not for`"),
+        ("## Examples", "# Examples", 8, "part of the instructions"),
+        ("Exit: 0, 1", "### Write tool: push\n\n    git push", 23, "part of `## Read tool: list_commits`"),
+        ("{{limit}} ", "{{limit}}|sort ", 21, "the | in '{{limit}}|sort' reaches the program as text"),
+        ("{{limit}} ", "{{limit}}; echo ", 21, "the ; in"),
+        ("{{limit}} ", "{{limit}} \\\n    a&&b ", 22, "the && in"),
+        ("{{limit}} ", "{{limit}}>out ", 21, "the > in"),
+        ("{{limit}} ", "{{limit}} $(date) ", 21, "the $( in"),
+    ],
+)
+def test_a_slip_in_a_card_that_still_runs_is_a_warning_at_its_line(tmp_path, old, new, line, cause):
+    read = card_of(tmp_path, "it", WHOLE.replace(old, new).encode())
+    assert [(problem.line, problem.level) for problem in read.problems if cause in problem.message] == [
+        (line, "warning")
+    ]
+    assert not read.refusal
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("{{limit}} ", """{{limit}} '--format=%h|%s' "a;b" c\\|d https://example.com/?a=1&b=2 """),
+        ("Answer briefly.", "Examples:\n### How to answer\n```\n### Not for\n```"),
+        ("Lists commits.", "Returns:\nLists commits."),
+    ],
+)
+def test_quoted_shell_syntax_and_ordinary_headings_get_no_warning(tmp_path, old, new):
+    before, after = (card_of(tmp_path, "it", text.encode()).problems for text in (WHOLE, WHOLE.replace(old, new)))
+    assert [problem.message for problem in after] == [problem.message for problem in before]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WHOLE,
+        WHOLE.replace("budget", "Draft: true\nbudget"),
+        WHOLE.replace("budget", "draft: false\nbudget"),
+        WHOLE.replace("*.out\n", "*.out\ndraft: true\n"),
+        WHOLE.partition("*.out\n---\n")[2],
+    ],
+    ids=["no line", "true, in the middle", "false, in the middle", "true, last", "no front matter"],
+)
+def test_a_round_trip_between_draft_and_live_changes_nothing(tmp_path, text):
+    was_draft = card_of(tmp_path, "it", text.encode()).draft
+    flipped = with_draft(text, draft=not was_draft)
+    assert card_of(tmp_path, "it", flipped.encode()).draft != was_draft
+    assert with_draft(flipped, draft=was_draft) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "## EXAMPLES:\n* one\n  wrapped\n\n## Not for\n- x\n",
+            "## EXAMPLES:\n* one\n  wrapped\n- a goal\n\n## Not for\n- x\n",
+        ),
+        ("## Examples\n1. one\n### Not for\n- x", "## Examples\n1. one\n- a goal\n### Not for\n- x"),
+        ("```\n## Examples\n```\n", "```\n## Examples\n```\n\n## Examples\n- a goal\n"),
+        ("## Examples\n- a goal\n", "## Examples\n- a goal\n"),
+    ],
+)
+def test_an_example_is_added_once_to_the_list_that_the_parser_reads(text, expected):
+    assert with_examples(text, ["a\n goal", "a goal"]) == expected
 
 
 def test_accents_in_examples_are_composed(tmp_path):

@@ -3,12 +3,13 @@
 import contextlib
 import http.client
 import json
+import shutil
 import socket
 import subprocess
 
 import pytest
 
-from harness import wait_for
+from harness import REPO, SERVER, wait_for
 from scripted_cards import card, run
 
 WAITING = (
@@ -155,11 +156,85 @@ def test_cards_are_edited_with_the_key_and_never_over_a_newer_version(waterline)
     assert refusal(server.request("GET", path)) == 404
 
 
+def commit_cards(server):
+    for words in ("init -q", "add capabilities/*.md", "-c user.name=A -c user.email=a@example.com commit -qm cards"):
+        subprocess.run(["git", *words.split()], cwd=server.home, env=server.env, check=True)
+
+
 def test_cards_are_listed_with_their_git_state(waterline):
     server = waterline(dict.fromkeys(("edited", "kept"), card()))
-    for words in ("init -q", "add capabilities", "-c user.name=A -c user.email=a@example.com commit -qm cards"):
-        subprocess.run(["git", *words.split()], cwd=server.home, env=server.env, check=True)
+    commit_cards(server)
     for name in ("edited", "new"):
         server.request("PUT", f"/api/capabilities/{name}", card("pass").encode(), owner=True)
     states = {entry["name"]: entry["git"] for entry in server.get("/api/capabilities")["capabilities"]}
     assert states == {"edited": "modified", "kept": "clean", "new": "untracked"}
+
+
+def change(server, name, verb, headers=None, **body):
+    return server.request("POST", f"/api/capabilities/{name}/{verb}", body, headers, owner=True)
+
+
+def versions(server):
+    return [(one["name"], one["version"] == "shipped") for one in server.get("/api/versions")["versions"]]
+
+
+def test_renaming_and_restoring_need_the_key_and_lose_no_version(waterline):
+    server = waterline({"a": "first", "b": "other"})
+    for path in ("capabilities/a/rename", "capabilities/a/restore", "gaps"):
+        assert refusal(server.request("POST", f"/api/{path}", {})) == 401
+    assert [refusal(change(server, "a", "rename", to=name)) for name in ("b", "../b", "", None)] == [412, 400, 400, 400]
+    assert change(server, "a", "rename", to="c.1").json()["name"] == "c.1"
+    server.card_path("c.1").chmod(0o600)
+    server.request("DELETE", "/api/capabilities/c.1", owner=True)
+    server.stop()
+    server.start().card_path("c.1").write_text("second")
+    assert refusal(change(server, "c.1", "restore", {"If-None-Match": "*"})) == 412
+    assert {refusal(change(server, "c.1", "restore", version=bad)) for bad in ("1", "../owner.key", "shipped")} == {404}
+    for text in ("first", "second", "first"):
+        assert change(server, "c.1", "restore").status == 200
+        assert (server.card_path("c.1").read_text(), versions(server)) == (text, [("c.1", False)])
+    assert server.card_path("c.1").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_restored_shipped_card_follows_upgrades_again(waterline):
+    server = waterline()
+    record = server.home / "capabilities" / ".shipped.json"
+    up_to_date = json.loads(record.read_text())
+    record.write_text(json.dumps(up_to_date | {"notebook": "older"}))
+    server.card_path("notebook").unlink()
+    assert versions(server) == [("notebook", True)]
+    assert change(server, "notebook", "restore", version="shipped").json()["problems"] == []
+    assert (json.loads(record.read_text()), versions(server)) == (up_to_date, [])
+
+
+def test_in_the_checkout_a_shipped_card_comes_back_from_git(waterline):
+    server = waterline(serve=False)
+    shutil.copytree(REPO / "capabilities", server.home / "capabilities", ignore=shutil.ignore_patterns("mcp.json"))
+    server.program = [shutil.copy(SERVER, server.home)]
+    commit_cards(server)
+    server.card_path("notebook").unlink()
+    server.card_path("web-reader").write_text("edited")
+    server.card_path("mine").write_text("never committed")
+    assert versions(server.start()) == [("notebook", True), ("web-reader", True)]
+    for name in ("notebook", "web-reader"):
+        assert change(server, name, "restore", version="shipped").json()["git"] == "clean"
+    assert versions(server) == [("web-reader", False)]
+    assert refusal(change(server, "mine", "restore", version="shipped")) == 404
+
+
+def test_the_pages_own_routes_refuse_bad_input_with_a_reason(waterline):
+    server = waterline({"it": card("print('é' * 3000 + 'heron' + 'é' * 3000)")})
+    edits = [{}, {"text": "", "draft": "no"}, {"text": "", "examples": "x"}, {"text": "---\n", "draft": True}]
+    assert {refusal(server.request("POST", "/api/edit", sent)) for sent in edits} == {400}
+    assert refusal(server.request("POST", "/api/gaps", {"goals": ["x"], "mark": "gone"}, owner=True)) == 400
+    routes = ["GET /api/runs/../tables", "POST /api/runs/nothing/lines/1", "GET /api/capabilities/other/outline"]
+    assert {refusal(server.request(*route.split())) for route in routes} == {404}
+    lines = f"/api/runs/{run(server)['handle']}/lines"
+    assert server.post(f"{lines}/1", {"before": "…her", "after": "on…"})["place"] == {
+        "before": "…" + "é" * 500,
+        "lead": "her",
+        "rest": "on",
+        "after": "é" * 500 + "…",
+    }
+    absent = [(1, {"after": "gull"}), (1, {}), (2, {"after": "heron"})]
+    assert [server.post(f"{lines}/{line}", sent)["place"] for line, sent in absent] == [None] * 3

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from capabilities.engine.cards.listing import CardOutline, card_outline
 from capabilities.engine.cards.loading import card_of
 from capabilities.engine.cards.model import Card, Problem
 from capabilities.engine.catalogue import Catalogue
@@ -24,10 +26,11 @@ class Report:
 
 @dataclass(frozen=True)
 class Trial:
-    """What an unsaved card would bring: its problems, and where a goal would go."""
+    """What an unsaved card would bring: its problems, where a goal would go, and what is read in it."""
 
     problems: list[Problem]
     route: Route | None
+    card: CardOutline | None = None
 
 
 def example_problem(router: Router, card: Card, text: str, line: int) -> Problem | None:
@@ -82,4 +85,18 @@ def try_card(catalogue: Catalogue, name: str, data: bytes | None, goal: str) -> 
         return Trial([], catalogue.route(goal) if goal else None)
     card = card_of(catalogue.folder, name, data)
     router = catalogue.router_with(card)
-    return Trial(problems_of(catalogue.folder, router, card), router.route(goal) if goal else None)
+    return Trial(problems_of(catalogue.folder, router, card), router.route(goal) if goal else None, card_outline(card))
+
+
+@lru_cache(maxsize=1)
+def problems_under(catalogue: Catalogue, router: Router) -> dict[str, list[Problem]]:
+    """Routing every example is slow. Any change to a card makes a new router, so the result holds until then."""
+    return {
+        name: problems_of(catalogue.folder, catalogue.router_with(card) if card.draft else router, card)
+        for name, card in catalogue.cards().items()
+    }
+
+
+def problems_by_card(catalogue: Catalogue) -> dict[str, list[Problem]]:
+    """What `try_card` gives for each saved card. Unlike `check`, it routes a draft's examples too."""
+    return problems_under(catalogue, catalogue.router())

@@ -10,6 +10,8 @@ from capabilities.engine.cards.model import Words
 WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+""")
 BRACKETS = re.compile(r"(^\[\[(?!:)|(?<!:)\]\]$)")  # but not those of a class such as [[:digit:]]
 SHELL_WORD = re.compile(r"\|\|?|&&?|;|[\d&]?[<>].*")
+QUOTED = r""""(?:\\.|[^"\\])*"|'[^']*'|\\."""
+GLUED_SHELL = r"\|\|?|&&|&$|;|>>?|<|\$\(|`"  # a lone & inside a word is part of a URL
 PARAMETER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 BUILT_IN = ("python", "tools", "here")
@@ -25,6 +27,15 @@ def split_command(text: str) -> list[str]:
     if WORD.sub("", text).strip():
         raise ValueError("the command has a quotation mark that is never closed, or a stray backslash")
     return [word for written in WORD.findall(text) for word in BRACKETS.split(written) if word]
+
+
+def glued_shell(line: str) -> tuple[str, str] | None:
+    """The first word with unquoted shell syntax inside it, as in `{{path}}|sort`, and that syntax."""
+    for word in WORD.findall(line):
+        syntax = re.search(GLUED_SHELL, re.sub(QUOTED, "_", word))
+        if syntax and not SHELL_WORD.fullmatch(word):  # which is an error
+            return word, syntax[0]
+    return None
 
 
 def as_run(word: str) -> list[str]:

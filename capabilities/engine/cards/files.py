@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import zlib
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,21 +84,42 @@ def save_card(folder: Path, name: str, data: bytes, expected: Expected) -> None:
         replace_file(path, data)
 
 
-def delete_card(folder: Path, name: str, expected: Expected) -> None:
+def delete_card(folder: Path, name: str, expected: Expected, keep: Callable[[Path], object] | None = None) -> None:
+    """`keep` gets the file just before it goes."""
     with locked(folder):
         path = existing_path(folder, name)
         expected.require(path)
+        if keep:
+            keep(path)
         path.unlink()
 
 
+def rename_card(folder: Path, name: str, new_name: str, expected: Expected) -> None:
+    with locked(folder):
+        path = existing_path(folder, name)
+        expected.require(path)
+        new_path = card_path(folder, new_name)
+        is_recased = new_name.lower() == name.lower() and new_name not in card_names(folder)  # one file on macOS
+        if os.path.lexists(new_path) and not is_recased:
+            raise Failure("stale", f"There is a card named {new_name} already. Choose another name.")
+        path.rename(new_path)
+
+
+def git_output(folder: Path, *words: str) -> bytes:
+    argv = ["git", "--no-optional-locks", *words]
+    return subprocess.run(
+        argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
+    ).stdout
+
+
+def git_files(folder: Path, *words: str) -> list[str]:
+    """The markdown files that a git command lists. Without git, or outside a repository, there are none."""
+    try:
+        listing = git_output(folder, *words, "-z", "--", "*.md")
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return list(filter(None, os.fsdecode(listing).split("\0")))
+
+
 def git_states(folder: Path) -> dict[str, str]:
-    """Each file's state. Without git, or outside a repository, there are none."""
-    states: dict[str, str] = {}
-    with suppress(OSError, subprocess.SubprocessError):
-        for state, words in GIT_LISTS:
-            argv = ["git", "--no-optional-locks", *words, "-z", "--", "*.md"]
-            done = subprocess.run(
-                argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
-            )
-            states |= dict.fromkeys(filter(None, os.fsdecode(done.stdout).split("\0")), state)
-    return states
+    return {file: state for state, words in GIT_LISTS for file in git_files(folder, *words)}

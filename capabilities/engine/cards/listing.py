@@ -42,7 +42,22 @@ class CardEntry:
     etag: str
     uses: list[str]
     problems: list[Problem]
+    broken: bool  # an error keeps it from being routed or run
     git: str | None = None
+
+
+@dataclass(frozen=True)
+class CardOutline:
+    """What was read in a card, for its author to check."""
+
+    description: str
+    draft: bool
+    broken: bool
+    instructions: str
+    examples: list[str]
+    not_for: list[str]
+    returns: list[ParamForm]
+    tools: list[ToolForm]
 
 
 def param_form(param: Param) -> ParamForm:
@@ -62,6 +77,23 @@ def definition_tokens(tool: Tool) -> int:
     return estimate_tokens(dump({"name": tool.name, "description": tool.description, "inputSchema": schema}))
 
 
+def is_broken(card: Card) -> bool:
+    return any(problem.level == "error" for problem in card.problems)
+
+
+def card_outline(card: Card) -> CardOutline:
+    return CardOutline(
+        description=card.description,
+        draft=card.draft,
+        broken=is_broken(card),
+        instructions=card.instructions,
+        examples=list(card.examples),
+        not_for=list(card.not_for),
+        returns=[param_form(param) for param in card.returns],
+        tools=[tool_form(tool) for tool in card.tools],
+    )
+
+
 def card_entry(card: Card, git: str | None = None) -> CardEntry:
     return CardEntry(
         name=card.name,
@@ -73,5 +105,6 @@ def card_entry(card: Card, git: str | None = None) -> CardEntry:
         etag=card.etag,
         uses=sorted(card.uses),
         problems=card.problems,
+        broken=is_broken(card),
         git=git,
     )

@@ -30,6 +30,10 @@ class Blocks(NamedTuple):
     code: Lines
 
 
+def title_of(heading: str) -> str:
+    return " ".join(heading.lower().rstrip(":").split())
+
+
 def numbered(text: str) -> Lines:
     lines = re.split(r"\r\n?|\n", text.replace("\xa0", " "))
     return [(number, line.rstrip()) for number, line in enumerate(lines, 1)]

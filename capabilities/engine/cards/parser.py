@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from capabilities.engine import limits
-from capabilities.engine.cards.commands import parameters_in, parse_command
+from capabilities.engine.cards.commands import glued_shell, parameters_in, parse_command
 from capabilities.engine.cards.markdown import (
     Lines,
     MarkdownError,
@@ -19,6 +19,7 @@ from capabilities.engine.cards.markdown import (
     split_blocks,
     split_front_matter,
     split_sections,
+    title_of,
 )
 from capabilities.engine.cards.model import PLACE_TYPES, Card, Param, Problem, Tool
 from capabilities.engine.cards.params import parse_param, unquoted
@@ -27,6 +28,8 @@ from capabilities.engine.cards.values import literal
 MAX_MESSAGE = 300  # characters; a message may quote the card
 MAX_PROBLEMS = 100  # of each level
 TOOL_HEADING = re.compile(r"(read|write)\s+tool\s*:\s*`?([\w.-]{1,128})`?", re.IGNORECASE)
+ANY_HEADING = r"(?:examples|not for|returns|(?:read|write) tool ?: ?\S+)"
+SENTENCE_SECTIONS = ("examples", "not for")
 SETTING_LINES = (  # each names a field of Card
     "description",
     "budget (integer, 1..1e9)",
@@ -68,7 +71,9 @@ class CardReader:
                     self.read_setting(number, line)
             opening, *sections = split_sections(rest)
             card.instructions = "\n".join(line for _, line in opening.lines).strip()
+            self.report_false_headings(opening)
             for section in sections:
+                self.report_false_headings(section)
                 with self.at(section.line):
                     self.read_section(section)
         card.max_tokens = min(max(card.max_tokens, limits.LEAST_REPLY_TOKENS), limits.MOST_REPLY_TOKENS)
@@ -101,8 +106,24 @@ class CardReader:
         elif value:
             setattr(self.card, key, literal(SETTINGS[key], value))
 
+    def report_false_headings(self, section: Section) -> None:
+        """`### Not for` or `**Not for**` opens no section. Among examples, a bare `Not for:` is such a slip too."""
+        above = f"`## {section.heading}`" if section.heading else "the instructions"
+        for number, text in split_blocks(section.lines).prose:
+            words = text.strip("#*_: \t")
+            is_marked = text.lstrip().startswith(("#", "*", "_")) or title_of(section.heading) in SENTENCE_SECTIONS
+            if is_marked and re.fullmatch(ANY_HEADING, title_of(words)):
+                self.report(number, f"this opens no section, so what follows is part of {above}: write `## {words}`")
+
+    def report_glued_shell(self, code: Lines) -> None:
+        for number, text in code:
+            if found := glued_shell(text):
+                word, syntax = found
+                advice = "a command never meets a shell, so use a script, or quote it if it is meant as text"
+                self.report(number, f"the {syntax} in {word!r} reaches the program as text: {advice}")
+
     def read_section(self, section: Section) -> None:
-        title = " ".join(section.heading.lower().rstrip(":").split())
+        title = title_of(section.heading)
         bullets = split_blocks(section.lines).bullets
         if heading := TOOL_HEADING.fullmatch(section.heading):
             self.read_tool(Tool(heading[2], write=heading[1].lower() == "write", line=section.line), section.lines)
@@ -129,6 +150,7 @@ class CardReader:
             tool.command = parse_command("\n".join(text for _, text in code))
             if not tool.command and not self.card.mcp:
                 raise ValueError(f"{tool.name} has no command: add one, indented by four spaces or fenced")
+            self.report_glued_shell(code)
         self.read_params(tool, bullets, command_line)
         self.tool_names.add(tool.name)
         self.card.tools.append(tool)

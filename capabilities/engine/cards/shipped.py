@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from capabilities.common.errors import Failure
 from capabilities.common.files import ORDINARY, write_whole
 from capabilities.common.jsondata import as_object
-from capabilities.engine.cards.files import card_names, replace_file
+from capabilities.engine.cards.files import card_names, git_files, git_output, replace_file
 from capabilities.engine.cards.model import Problem
 from capabilities.engine.places import SHIPPED
 
@@ -32,6 +34,13 @@ FIRST_RELEASE = {  # whose homes have no record
 def checksum(data: bytes) -> str:
     """Git on some systems changes line ends, which is no edit."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def held_version(folder: Path, name: str) -> str | None:
+    try:
+        return checksum((folder / f"{name}.md").read_bytes())
+    except OSError:
+        return None
 
 
 def versions_given(folder: Path) -> dict[str, str]:
@@ -78,15 +87,31 @@ def follow_shipped(folder: Path) -> None:
             update_copies(folder, given)
 
 
+def departed_from(folder: Path) -> list[str]:
+    """The shipped cards that a home has edited or deleted. In the checkout, what is shipped is git's last commit."""
+    if folder.resolve() == SHIPPED:
+        files = git_files(folder, "diff", "--name-only", "--relative", "--no-renames", "--diff-filter=MD", "HEAD")
+        return [file.removesuffix(".md") for file in files if "/" not in file]
+    given = versions_given(folder)
+    names = [name for name in card_names(SHIPPED) if name in given]
+    return [name for name in names if held_version(folder, name) != held_version(SHIPPED, name)]
+
+
+def shipped_text(folder: Path, name: str) -> bytes:
+    try:
+        if folder.resolve() == SHIPPED:
+            return git_output(folder, "cat-file", "--filters", f"HEAD:./{name}.md")
+        return (SHIPPED / f"{name}.md").read_bytes()
+    except (OSError, subprocess.SubprocessError):
+        raise Failure("not_found", f"No card named {name} is shipped.") from None
+
+
 def newer_version(folder: Path, name: str) -> Problem | None:
     """A warning, if a card is a copy of a shipped one that has changed since."""
     original = SHIPPED / f"{name}.md"
     if not original.is_file() or folder.resolve() == SHIPPED:
         return None
     newest = checksum(original.read_bytes())
-    if versions_given(folder).get(name, newest) == newest:
+    if newest in (versions_given(folder).get(name, newest), held_version(folder, name)):
         return None
-    with suppress(OSError):
-        if checksum((folder / original.name).read_bytes()) == newest:
-            return None
     return Problem(1, "warning", f"a newer version is shipped, and your edits keep it out: compare with {original}")
