@@ -13,7 +13,7 @@ import urllib.request
 from harness import clean_env, wait_for
 
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"  # WebDriver's name for an element reference
-ENTER, TAB, ESCAPE, CONTROL, DOWN = "\ue007", "\ue004", "\ue00c", "\ue009", "\ue015"
+ENTER, TAB, ESCAPE, CONTROL, UP, DOWN = "\ue007", "\ue004", "\ue00c", "\ue009", "\ue013", "\ue015"
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -22,12 +22,27 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--disable-site-isolation-trials",  # with the next, one renderer serves page after page
+    "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,PreloadTopChromeWebUI",
     "--disable-dev-shm-usage",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 VISIBLE = "[...document.querySelectorAll(arguments[0])].filter((node) => node.checkVisibility())"
+FOUND = f"{VISIBLE}.find((node) => (node.textContent + node.value).includes(arguments[1]))"
+WAIT = f"""const deadline = Date.now() + 20000;
+    while (!{FOUND} && Date.now() < deadline) await new Promise((resolve) => setTimeout(resolve, 20));
+    return {FOUND};"""
+AIM = f"""const node = {FOUND};
+    window.wasClicked = false;
+    node?.addEventListener("click", () => (window.wasClicked = true));
+    for (const block of node ? ["nearest", "center"] : []) {{
+        node.scrollIntoView({{ block, inline: "nearest" }});
+        const {{ x, y, width, height }} = node.getClientRects()[0];
+        const centre = [x + width / 2, y + height / 2];
+        if (node.contains(document.elementFromPoint(...centre))) return centre;
+    }}"""
 # The page redraws as events arrive, so an element may go or move between finding it and using it.
-TRANSIENT = ("stale element reference", "element click intercepted", "element not interactable")
+TRANSIENT = ("stale element reference", "element not interactable")
 
 
 class WebDriverError(Exception):
@@ -88,7 +103,8 @@ class Browser:
         """Open a view, as the owner does by following the start-up link first."""
         if owner:
             self.send("/url", url=f"{server.url}/#key={server.key}")
-        self.send("/url", url=f"{server.url}/{address}")
+        if not owner or address != "#delegate":
+            self.send("/url", url=f"{server.url}/{address}")
 
     def new_tab(self):
         """Open a tab and switch to it. Returns the tab that was left."""
@@ -100,18 +116,20 @@ class Browser:
         self.send("/window", handle=tab)
 
     def reset(self):
-        """Leave one blank tab."""
-        self.new_tab()
-        fresh = self.send("/window", "GET")
-        for tab in set(self.send("/window/handles", "GET")) - {fresh}:
+        """Leave one blank tab, which remembers nothing."""
+        kept, *others = self.send("/window/handles", "GET")
+        for tab in others:
             self.switch_to(tab)
             self.send("/window", "DELETE")
-        self.switch_to(fresh)
+        self.switch_to(kept)
+        self.run("if (location.host) sessionStorage.clear(), localStorage.clear()")
+        self.send("/url", url="about:blank")
 
     def emulate(self, width=1280, height=900, theme="light", scale=1):
         size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
         self.devtools("Emulation.setDeviceMetricsOverride", **size)
-        self.devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
+        media = {"prefers-color-scheme": theme, "prefers-reduced-motion": "reduce"}  # waves are costly without a GPU
+        self.devtools("Emulation.setEmulatedMedia", features=[{"name": n, "value": v} for n, v in media.items()])
 
     def screenshot(self):
         return base64.b64decode(self.send("/screenshot", "GET"))
@@ -130,11 +148,9 @@ class Browser:
 
     def find(self, selector, text=""):
         """Wait for a visible element that holds the text."""
-        script = f"return {VISIBLE}.find((node) => (node.textContent + node.value).includes(arguments[1]))"
-        try:
-            return wait_for(lambda: self.run(script, selector, text))
-        except AssertionError:
-            raise AssertionError(f"no {selector} with {text!r} among {self.texts(selector)}") from None
+        node = self.run(WAIT, selector, text)
+        assert node, f"no {selector} with {text!r} among {self.texts(selector)}"
+        return node
 
     def wait_until_gone(self, selector):
         wait_for(lambda: not self.texts(selector))
@@ -151,11 +167,41 @@ class Browser:
 
         wait_for(attempt)
 
-    def click(self, selector, text=""):
-        self.act("click", f":is({selector}):not(:disabled)", text)
+    def click(self, selector, text="", times=1):
+        """With the mouse, once nothing covers the element. The driver's own click takes five times as long."""
+        selector = f":is({selector}):not(:disabled)"
+        self.find(selector, text)
+
+        def attempt():
+            x, y = wait_for(lambda: self.run(AIM, selector, text))
+            for count in range(1, times + 1):
+                for kind in ("mousePressed", "mouseReleased"):
+                    self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=count)
+            return self.run("return window.wasClicked")  # not if it was redrawn meanwhile
+
+        wait_for(attempt)
 
     def type(self, selector, keys):
+        """Key by key."""
         self.act("value", selector, text=keys)
+
+    def retype(self, selector, keys):
+        """Type over what a field holds. The text arrives at once, as when it is pasted."""
+        self.find(selector)
+        self.run(f"const [field] = {VISIBLE}; field.focus(); field.select()", selector)
+        self.devtools("Input.insertText", text=keys.removesuffix(ENTER))
+        if keys.endswith(ENTER):
+            self.press(ENTER)
+
+    def enter_on(self, selector, text=""):
+        """Use a control by keyboard."""
+        self.act("value", selector, text, text=ENTER)
+
+    def wait_for_focus(self, selector):
+        wait_for(lambda: self.run("return document.activeElement.matches(arguments[0])", selector))
+
+    def clipboard(self):
+        return self.run("return navigator.clipboard.readText()")
 
     def press(self, *keys):
         """Press keys together, wherever the focus is."""
