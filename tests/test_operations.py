@@ -234,3 +234,34 @@ def test_find_capability_lists_the_cards_and_describes_one_by_name(waterline):
     assert [match["capability"] for match in server.post("/api/find_capability")["matches"]] == ["it"]
     for name in ("it", "cat"):
         assert "cat(path): \n  path: the file to print" in server.text("find_capability", goal=name)
+
+
+@pytest.mark.parametrize(
+    ("sql", "value"),
+    [
+        ('SELECT regexp_extract(text, "disk (\\w+)") FROM lines WHERE text REGEXP "sda100"', "sda100"),
+        ('SELECT count(*) FROM lines WHERE level IN ("ERROR", "FATAL")', 40),
+    ],
+)
+def test_text_in_double_quotes_is_text_where_only_text_makes_sense(tmp_path, sql, value):
+    assert reply_to(tmp_path, log(**DISK), sql=sql).rows == [[value]]
+
+
+def test_a_key_under_one_that_is_always_null_is_null_and_any_other_is_an_error(tmp_path):
+    issues = [{"id": n, "assignee": None, "title": "a"} for n in range(9)]
+    digest = reply_to(tmp_path, issues, sql='SELECT "assignee.login", count(*) FROM data WHERE assignee.id IS NULL')
+    assert (digest.columns[0], digest.rows) == ("assignee.login", [[None, 9]])
+    with pytest.raises(Failure, match="no such column: title.text"):
+        reply_to(tmp_path, issues, sql='SELECT "title.text" FROM data')
+
+
+def test_a_pattern_over_code_gives_its_lines_and_not_their_blocks(tmp_path):
+    code = "".join(f"# about {n}\nclass Error{n}(Exception):\n    code = f({n})\n    pass\n\n" for n in range(30))
+    digest = reply_to(tmp_path, code, "/^class /", exact=True)
+    assert [passage.text for passage in digest.evidence] == [f"class Error{n}(Exception):" for n in range(30)]
+
+
+def test_no_hit_says_how_much_was_searched_and_a_pattern_names_no_path(cat):
+    (cat.root / "out").mkdir()
+    digest = on(cat, "pulls.json", query="/revert|back out/")
+    assert (digest["more"], digest["notes"], digest["tools"]) == ("0 matches in 60 records.", [], [])

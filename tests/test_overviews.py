@@ -128,6 +128,32 @@ def test_real_runs_give_their_summary_and_each_failure_with_its_cause(tmp_path, 
     assert [word for word in words if word not in overview.text] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("pytest", 'test_cart.py:8: return {"small": 1}[name]'),
+        ("unittest", '/project/test_u.py:4: def test_b(self): {}["port"]'),
+        ("npm-test", "/project/a.test.js:4"),
+        ("cargo-test", "src/lib.rs:63"),
+    ],
+)
+def test_a_failure_says_where_it_was_raised(tmp_path, name, place):
+    output = "fetching a dependency\n" * 150 + (REAL / f"{name}.txt").read_text()
+    assert f"\n  at {place}\n" in reply_to(tmp_path, output, "why did it fail").overview.text
+
+
+def test_the_place_of_a_failure_is_in_the_project_and_not_in_a_library(tmp_path):
+    frames = "shop/pay.py:10: in pay\n    return post(url)\n/env/site-packages/web.py:7: in post\n    send()\n"
+    output = "test_ok PASSED\n" * 400 + f"____ test_pay ____\n{frames}E   OSError: refused\n1 failed in 0.1s\n"
+    assert "\n  at shop/pay.py:10: return post(url)\n" in reply_to(tmp_path, output, "why did it fail").overview.text
+
+
+def test_the_main_point_of_a_document_is_its_lead_and_a_long_question_is_a_lookup(tmp_path):
+    assert reply_to(tmp_path, ARTICLE, "what is the main point").overview.parts["lead"]
+    lookup = reply_to(tmp_path, ARTICLE, "which sections say when the second basin opened after dredging")
+    assert lookup.evidence and not lookup.overview.parts
+
+
 def test_a_fatal_error_of_go_comes_up_from_among_passing_packages(tmp_path):
     passing = "".join(f"ok  \texample.com/pkg{n}\t0.1s\n" for n in range(90))
     output = f"{passing}fatal error: concurrent map writes\n\ngoroutine 4 [running]:\n{passing}FAIL\n"

@@ -69,10 +69,10 @@ def conclude(run: Run, outcome: Outcome) -> None:
 
 
 def knows_its_tool(run: Run) -> bool:
-    """A host that named a file and got it read, or that stated an operation, needs no word of other tools."""
+    """A host that named its tool, or a file to read, or that stated an operation, needs no word of other tools."""
     has_a_place = any(param.is_place and param.name in call.values for call in run.calls for param in call.tool.params)
     is_whole_file = has_a_place and not run.card.mcp and run.calls[0].tool is run.card.tools[0]
-    return run.digest.status != "error" and (is_whole_file or run.brief.states_operation)
+    return run.digest.status != "error" and bool(run.brief.tool or is_whole_file or run.brief.states_operation)
 
 
 def other_tools(choice: Choice) -> list[str]:

@@ -16,7 +16,7 @@ from capabilities.common.tokens import clip, estimate_file, estimate_tokens
 from capabilities.engine import limits, worker
 from capabilities.engine.brief import Brief
 from capabilities.engine.cards.model import loose_name
-from capabilities.engine.digest import Digest, Evidence, size_of
+from capabilities.engine.digest import LIMIT_CODES, Digest, Evidence, size_of
 from capabilities.engine.places import SAMPLES, TOOLS
 from capabilities.engine.programs import Clock, Programs
 from capabilities.engine.reading.intent import read_intent
@@ -142,7 +142,8 @@ def search_for(run: Run) -> Search:
         return replace(search, lines=lines)
     if run.digest.code == "no_model":
         search.fields = [field.name for field in brief.fields]
-    return replace(search, query=search_terms(run), tail=any(call.failure or call.tool.write for call in run.calls))
+    ends_matter = any(call.failure or (call.tool.write and call.argv) for call in run.calls)
+    return replace(search, query=search_terms(run), tail=ends_matter)
 
 
 def may_come_whole(search: Search) -> bool:
@@ -242,7 +243,7 @@ def name_the_failure(digest: Digest, origin: Origin) -> None:
     if origin.code:
         digest.status = "partial"
         digest.code = origin.code
-        digest.summary = f"The run failed or was cut: {origin.failure}"
+        digest.summary = f"The run {'was cut' if origin.code in LIMIT_CODES else 'failed'}: {origin.failure}"
 
 
 def too_slow(search: Search, seconds: float) -> Failure:

@@ -69,7 +69,7 @@ def test_no_match_and_one_page_of_more_are_sentences_with_a_next_step(page, shar
     page.find("#digest .advice", "Search with other words")
     assert (page.texts("#run-state .warn"), page.texts("#answer .good")) == (["no match"], [])
     open_run(page, shared, "berths", tool="list_berths", sql="SELECT max(berth) FROM data")
-    page.find("#digest .advice", "This is one page: 3 records. Anything counted here covers this page only.")
+    page.find("#digest .advice", "This may be one page: 3 records. Anything counted here covers this page only.")
     assert (page.texts("#digest td"), page.texts("#answer .good")) == (["1-2"], [])
     page.click("#digest button", "Get the next page")
     page.find("#digest td", "2-2")

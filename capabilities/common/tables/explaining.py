@@ -43,7 +43,7 @@ def all_columns_query(table: str) -> str:
 
 
 def describe(table: str, columns: dict[str, str], room: int) -> str:
-    listed = first_names(columns, room)
+    listed = first_names(sorted(columns, key=lambda name: name.count(".")), room)  # nested keys last
     if len(listed) < len(columns):
         listed.append(f"and {len(columns) - len(listed)} more: {all_columns_query(table)}")
     return f"{spell(table)}({', '.join(listed)})"

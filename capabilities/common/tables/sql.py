@@ -117,6 +117,8 @@ class Database:
         """The names of a query's columns, then its rows. Until the last, the process is under a limit on memory."""
         statement = self.begin(sql)
         rewriting = Rewriting(statement, self.sources(statement))
+        for token in self.keys_under_nulls(statement):
+            rewriting.change(token, f"(NULL /* {token.start} */)")
         try:
             self.functions.prepare(statement)
             with memory.limited_memory():
@@ -131,6 +133,18 @@ class Database:
             self.check_unchanged()
             raise self.refusal(str(error), statement) from None
         self.check_unchanged()
+
+    def keys_under_nulls(self, statement: Statement) -> list[Token]:
+        """Where `assignee` is null in every record, `assignee.login` is no column, yet is plainly null too."""
+        unknown = [
+            token for token in statement.tokens if token.is_name and token.value.lower() not in statement.columns
+        ]
+        parents = {token: token.value.rpartition(".")[0] for token in unknown}
+        return [token for token, parent in parents.items() if self.is_all_null(parent)]
+
+    def is_all_null(self, name: str) -> bool:
+        is_column = name in self.columns.get(MAIN, ())
+        return is_column and not self.connection.execute(f"SELECT count({quote(name)}) FROM {MAIN}").fetchone()[0]
 
     def check_unchanged(self) -> None:
         if self.unlocked:

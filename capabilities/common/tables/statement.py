@@ -24,7 +24,8 @@ COMPARISONS = EQUALITY | ORDER | PATTERNS
 CLAUSES = {"select", "distinct", "all", "where", "on", "by", "having", "and", "or", "not"}
 BRANCHES = {"then", "else"}
 BEFORE_A_VALUE = ARITHMETIC | COMPARISONS | CLAUSES | BRANCHES | {"(", ",", "||", "case", "when"}
-BEFORE_A_STRING = {"=", "==", "!=", "<=", ">=", "<>", "like"}  # where people write "text" in double quotes
+BEFORE_A_STRING = {"=", "==", "!=", "<=", ">=", "<>"} | PATTERNS  # where people write "text" in double quotes
+TAKING_STRINGS = {"regexp_extract", "replace", "instr", "json_extract", "in"}  # and in their brackets, after a comma
 PASSING = {"", "max", "min", "coalesce", "ifnull", "nullif", "lower", "upper", "trim", "ltrim", "rtrim"}
 REWORKING = {"substr", "substring", "replace", "strftime", "date"}  # these give text too, but another one
 COMPUTING = {"sum", "total", "avg", "median", "round", "abs"}
@@ -91,17 +92,26 @@ class Use:
         return [token for token in self.others if token.kind == "string"]
 
 
+def wants_a_string(before: str, caller: str) -> bool:
+    return before in BEFORE_A_STRING or (before == "," and caller in TAKING_STRINGS) or (before, caller) == ("(", "in")
+
+
 def split_tokens(sql: str, columns: Collection[str]) -> list[Token]:
     """The tokens, less spaces and comments. `= "text"` is a string unless it names a column, as in SQLite."""
-    tokens: list[Token] = []
+    tokens = [NOTHING]
+    callers = [""]  # what stands before each open bracket
     for match in TOKEN.finditer(sql):
         token = Token(match.lastgroup or "", match[0], match.start())
-        is_compared = bool(tokens) and tokens[-1].key in BEFORE_A_STRING
-        if is_compared and token.kind == "quoted" and token.text[0] == '"' and token.value.lower() not in columns:
+        is_unknown = token.kind == "quoted" and token.text[0] == '"' and token.value.lower() not in columns
+        if is_unknown and wants_a_string(tokens[-1].key, callers[-1]):
             token = Token("string", token.text, token.start)
+        elif token.key == "(":
+            callers.append(tokens[-1].key)
+        elif token.key == ")":
+            del callers[max(len(callers) - 1, 1) :]
         if token.kind != "space":
             tokens.append(token)
-    return tokens
+    return tokens[1:]
 
 
 class Statement:

@@ -36,6 +36,9 @@ ERROR = re.compile(
 # Errors that only say that there were others.
 ECHO = re.compile(r"error: (?:could not compile|aborting due|test failed|\d+ targets? failed)|.*ld returned \d")
 PLACE = re.compile(r"\s*--> (\S+)")  # under an error of rustc's
+PYTHON_FRAME = re.compile(r'(\S+\.py):(\d+): |\s+File "(.+)", line (\d+)')  # innermost last
+OTHER_FRAME = re.compile(r"(?:\s+at (?:.* \()?|.* panicked at )(?!node:)(\S+?:\d+):\d+")  # innermost first
+LIBRARY = re.compile(r"site-packages|node_modules|/lib/python\d")
 CAUSES = (  # within a test's report, best first
     re.compile(r"E {3}\s*(?P<text>\S.*)"),
     re.compile(
@@ -77,6 +80,25 @@ class Failed:
     cause_line: int = 0
     rank: int = len(CAUSES)  # of the pattern that gave the cause
     parts: int = 0  # lines in the cause
+    place: str = ""  # the file and line of the project's own code where it was raised
+    code: str = ""  # and what stands there
+    marked: str = ""  # the line that pytest has marked, whose place follows
+    code_line: int = 0  # where the report gives the code after its place
+
+    def locate(self, number: int, line: str) -> None:
+        if number == self.code_line and line.startswith("    "):
+            self.code = line.strip()
+        elif line.startswith("> "):
+            self.marked = line[1:].strip()
+        elif LIBRARY.search(line):
+            self.marked = ""
+        elif frame := PYTHON_FRAME.match(f"{line} "):
+            self.place = ":".join(filter(None, frame.groups()))
+            self.code = self.marked
+            self.code_line = 0 if self.marked else number + 1
+            self.marked = ""
+        elif not self.place and (frame := OTHER_FRAME.match(line)):
+            self.place = frame[1]
 
     def consider(self, number: int, line: str) -> None:
         """Take a line of the report as the cause, if it is better than the one so far or goes on from it."""
@@ -174,6 +196,7 @@ class RunReader:
                 self.begin_report(number, heading[heading.lastgroup or 0])
             elif self.report:
                 self.report.consider(number, line)
+                self.report.locate(number, line)
             else:
                 self.take_error(number, line)
 

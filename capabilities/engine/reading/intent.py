@@ -26,12 +26,14 @@ TROUBLE = (
 SURVEYS = (
     r"summar\w+|overview|outline|sections|headings|chapters|table of contents|structure|laid out|gist|tl;?dr"
     r"|(?:columns|keys|fields|schema)(?! of)|what(?:'s| is) (?:in|this)\W*$|going on"
+    r"|(?:main|key) (?:points?|ideas?|arguments?|findings?)|takeaways?|rundown|what(?:'s| is)(?: this| it)? about\W*$"
     r"|what (?:changed|differs)|differences?|which files"
 )
 FILLER = (  # words that any goal may have, whatever it asks
     r"read|open|print|cat|contents?|files?|logs?|output|data(?:set)?|tables?|spreadsheet|documents?|results?|text|lines?"
     r"|rows?|records?|entries|entry|items?|kinds?|types?|times|values?|appears?|occur(?:s|red)?|contains?|mentions?"
-    r"|page|article|repo|repository|went|got|get|happen(?:s|ed)?|caused?|reason|main|common(?:est)?|frequent(?:ly)?|overall|exactly|according"
+    r"|page|article|repo|repository|went|got|get|made|makes?|happen(?:s|ed)?|caused?|reason|main"
+    r"|common(?:est)?|frequent(?:ly)?|overall|exactly|according"
 )
 SUBJECT = re.compile(r"\b(?:which|how many|number of|count the|all(?: the)?|every) (\w+)")
 

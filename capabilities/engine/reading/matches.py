@@ -80,7 +80,7 @@ class Display:
 
     def show_unit(self, index: int, hits: list[Hit], share: float) -> bool:
         selection = self.selection
-        group = selection.outline.group_span(index)
+        group = selection.outline.record_span(index)
         if group and not selection.around and selection.shown and selection.packer.cost(group) <= MAX_GROUP_TOKENS:
             return selection.packer.add([group]) and selection.show(index, hits)
         if not selection.show(index, hits, share):

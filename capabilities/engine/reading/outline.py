@@ -23,6 +23,7 @@ MAX_GROUP_CHARS = 1500
 FRAME_UNITS = 3  # at the top of a listing
 MAX_LISTING_PROSE = 0.4  # a text with a smaller share of whole sentences is a listing: a log, a table, code
 HEADING = re.compile(r"(?m)^(#{1,6}|diff --git|@@) \S")  # of a markdown section, or of a file or hunk in a patch
+FIELD = re.compile(r"""\s*(?:<|- |["']?[\w./ -]+["']?:(?:\s|$))""")  # of YAML, XML or a page's tree
 PATCH_LEVELS = {"diff --git": 2, "@@": 3}
 
 
@@ -154,6 +155,12 @@ class Outline:
     def group_span(self, index: int) -> Span | None:
         group = self.groups.get(self.excerpt.line_index(self.starts[index]))
         return (self.excerpt.line_span(group[0])[0], self.excerpt.line_span(group[-1])[1]) if group else None
+
+    def record_span(self, index: int) -> Span | None:
+        """A unit's group, if that is fields and their values, and not code."""
+        span = self.group_span(index)
+        lines = self.excerpt.text[span[0] : span[1]].split("\n") if span else []
+        return span if 2 * sum(bool(FIELD.match(line)) for line in lines) > len(lines) else None
 
     def units_in(self, span: Span) -> range:
         return range(bisect_left(self.starts, span[0]), bisect_right(self.starts, span[1]))

@@ -60,13 +60,19 @@ def read_page(raw: RawFile, spec: str, tokens: int) -> Found:
     return found
 
 
+def matches_shown(found: Found, matches: int, records: int) -> str:
+    if not matches:
+        return f"0 matches in {counted(records, 'record') if records > 1 else counted(found.total_lines, 'line')}."
+    if found.shown_matches != matches:
+        return f"{found.shown_matches:,} of {counted(matches, 'match')}."
+    is_folded = any(passage.count for passage in found.evidence)
+    return f"{counted(matches, 'match')}, {'every kind' if is_folded else 'all'} shown."
+
+
 def share_shown(found: Found, records: int) -> str:
     """How much of the output a reply holds, in the output's own unit."""
     if found.matches is not None:
-        if found.shown_matches == found.matches and found.matches:
-            is_folded = any(passage.count for passage in found.evidence)
-            return f"{counted(found.matches, 'match')}, {'every kind' if is_folded else 'all'} shown."
-        return f"{found.shown_matches:,} of {counted(found.matches, 'match')}." if found.matches else "0 matches."
+        return matches_shown(found, found.matches, records)
     if found.shown_records is not None:
         return f"{found.shown_records:,} of {counted(records, 'record')}." if records > 1 else "Parts of 1 record."
     has_gaps = found.next or any(GAP in passage.text for passage in found.evidence)

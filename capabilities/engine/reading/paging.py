@@ -32,6 +32,10 @@ def values_of(fields: list[Field], pattern: re.Pattern[str]) -> list[str]:
     return [field.value for field in fields if pattern.fullmatch(loose_name(field.key.rpartition(".")[2]))]
 
 
+def totals_in(fields: list[Field]) -> list[int]:
+    return [int(value) for value in values_of(fields, TOTAL) if re.fullmatch("[0-9]{1,15}", value)]
+
+
 def parameter(paging: Json, pattern: re.Pattern[str]) -> str:
     return next((name for name in paging if pattern.fullmatch(loose_name(name))), "")
 
@@ -51,6 +55,12 @@ def next_argument(paging: Json, count: int, cursor: str) -> str:
     return f"`{start}`" if start else "the source's next page"
 
 
+def way_to_the_rest(paging: Json, count: int, cursor: str) -> str:
+    advice = f"Get the rest with {next_argument(paging, count, cursor)}."
+    size = parameter(paging, PAGE_SIZE)
+    return f"{advice} A larger `{size}` gets more at once." if size and size not in advice else advice
+
+
 def is_full_page(paging: Json, count: int) -> bool:
     size = paging.get(parameter(paging, PAGE_SIZE))
     if isinstance(size, int):
@@ -63,12 +73,12 @@ def more_pages(raw: RawFile, records: Records, paging: Json) -> str | None:
     fields = envelope(raw, records)
     cursors = values_of(fields, CURSOR)
     flags = values_of(fields, HAS_MORE)
-    totals = [int(value) for value in values_of(fields, TOTAL) if re.fullmatch("[0-9]{1,15}", value)]
+    totals = totals_in(fields)
     signs = flags or cursors
-    has_next = any(sign not in NOTHING for sign in signs)
     total = max(totals, default=0)
-    if not (has_next or total > records.count or (not signs and not totals and is_full_page(paging, records.count))):
+    is_sure = total > records.count or any(sign not in NOTHING for sign in signs)
+    if not is_sure and (signs or totals or not is_full_page(paging, records.count)):
         return None
     share = f"{records.count:,} of {total:,} records" if total > records.count else f"{records.count:,} records"
     cursor = next((value for value in cursors if value not in NOTHING), "")
-    return f"This is one page: {share}. Get the rest with {next_argument(paging, records.count, cursor)}."
+    return f"This {'is' if is_sure else 'may be'} one page: {share}. {way_to_the_rest(paging, records.count, cursor)}"

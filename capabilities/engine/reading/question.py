@@ -23,6 +23,7 @@ FEW_RECORDS = 2  # that a goal's words may single out, for it to be a lookup aft
 FEW_SURVEYED = 5  # the same, where nothing is computed
 FEW_LINES = 3
 FEW_KINDS = 2
+FEW_TERMS = 3  # that a survey of a document may have
 SINGLING_SHARE = 0.45  # of the goal's telling words, which those must hold
 BREAKDOWN = re.compile(r"\b(?:per|each|by|unique|distinct|different|files)\b", re.IGNORECASE)
 ABSENT_TOKENS = 24
@@ -128,17 +129,22 @@ class Question:
         is_general = (self.intent.troubled or self.is_open) and not self.intent.asks_latest
         return (is_general or self.computes or self.search.tail) and not self.is_lookup_in_log()
 
+    def wants_records_overview(self) -> bool:
+        is_open = self.is_open and not (self.intent.troubled and self.are_hits)
+        return (is_open or self.computes) and not self.is_lookup_of_records()
+
     def wants_overview(self) -> bool:
         name = self.shape_name
         if name == "text" or self.search.origin.is_computed:
             return False
         if name == "records":
-            is_open = self.is_open and not (self.intent.troubled and self.are_hits)
-            return (is_open or self.computes) and not self.is_lookup_of_records()
+            return self.wants_records_overview()
         if name == "log":
             return self.wants_log_overview()
         if name == "run":
             return self.is_open or self.intent.troubled or self.intent.asks_outcome or self.search.tail
+        if name == "document" and len(parse_terms(self.intent.focus)) > FEW_TERMS:
+            return False  # "which sections can the clause override, and for how long" is a lookup
         return self.is_open
 
     def is_missed_by(self, words: WordSearch) -> bool:

@@ -50,7 +50,7 @@ class Search:
     fields: list[str] = field(default_factory=list)  # to pick from records
     subject: str = ""  # the names of the files that were read, whose words single nothing out
     span: tuple[int, int] | None = None  # read only these bytes, which begin with a line
-    tail: bool = False  # the tool failed or wrote: favour errors and the end
+    tail: bool = False  # the tool failed, or was a command that writes: favour errors and the end
     origin: Origin = field(default_factory=Origin)
 
     @property

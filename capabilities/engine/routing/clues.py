@@ -104,7 +104,7 @@ def without_payload(goal: str, mentions: list[Mention]) -> str:
 
 
 def read_clues(brief: Brief, roots: Sequence[Path]) -> Clues:
-    mentions = find_mentions(brief.goal, roots)
+    mentions = [] if brief.sought == brief.goal else find_mentions(brief.goal, roots)  # a /pattern/ is no path
     goal = without_payload(brief.goal, mentions)
     in_goal = mentions if goal == brief.goal else find_mentions(goal, roots)
     places = [mention for mention in dict.fromkeys([*in_goal, *mentions_in_args(brief, roots)]) if mention.sure]

@@ -12,7 +12,7 @@ from capabilities.common.tokens import MAX_TOKEN_CHARS, clip, estimate_tokens
 from capabilities.engine.digest import Overview
 from capabilities.engine.reading.evidence import GAP, counted
 from capabilities.engine.reading.intent import Intent
-from capabilities.engine.reading.logs import MAX_LINE_BYTES, Cause, Kind, Tally
+from capabilities.engine.reading.logs import LEVELS, MAX_LINE_BYTES, Cause, Kind, Tally
 from capabilities.engine.reading.overviews.glance import count_log, log_heading, time_span
 from capabilities.engine.reading.rank import rarity
 from capabilities.engine.reading.rawfile import RawFile, decode, printable
@@ -94,30 +94,31 @@ def asked_kinds(kinds: list[Kind], terms: Sequence[Term]) -> list[Kind]:
     return sorted(fitting, key=lambda kind: (-round(scores[kind], 1), kind.severity, -kind.count))[:ASKED]
 
 
-def by_merit(kinds: list[Kind], asked: list[Kind], *, troubled: bool) -> tuple[list[Kind], list[Kind]]:
-    """The kinds that must be shown, and the rest in the order in which they deserve room.
+def ordinary_in_turn(kinds: list[Kind], *, only_trouble: bool) -> list[Kind]:
+    """The commonest and the rarest by turns. Of the rarest, the latest first, as a log's end says how it ended."""
+    ordinary = [kind for kind in kinds if not kind.is_trouble]
+    if only_trouble:
+        return [*ordinary[: -RAREST - 1 : -1], *(kind for kind in ordinary if kind.says_trouble)]
+    return [*ordinary[: -RAREST - 1 : -1], *(kind for pair in zip(ordinary, ordinary[::-1]) for kind in pair)]
 
-    Where the goal asks what went wrong and the log marks its errors, the routine lines are not worth their tokens.
-    """
+
+def by_merit(kinds: list[Kind], asked: list[Kind], *, only_trouble: bool) -> tuple[list[Kind], list[Kind]]:
+    """The kinds that must be shown, and the rest in the order in which they deserve room."""
     commonest = sorted(kinds, key=lambda kind: -kind.count)
     trouble = [kind for kind in commonest if kind.is_trouble]
-    ordinary = [kind for kind in commonest if not kind.is_trouble]
+    ordinary = ordinary_in_turn(commonest, only_trouble=only_trouble)
     worst = sorted(trouble, key=lambda kind: (kind.severity, not kind.causes))
     needed = list(dict.fromkeys([*asked, *worst[:WORST], *trouble[:COMMONEST]]))
-    rarest = ordinary[::-1]  # the latest first, as a log's end says how it ended
-    in_turn = [kind for pair in zip(ordinary, rarest) for kind in pair]
-    if troubled and any(kind.level for kind in trouble):
-        in_turn = [kind for kind in ordinary if kind.says_trouble]
-    rest = dict.fromkeys([*worst[: 2 * COMMONEST], *rarest[:RAREST], *worst, *in_turn])
+    rest = dict.fromkeys([*worst[: 2 * COMMONEST], *ordinary[:RAREST], *worst, *ordinary])
     return needed, [kind for kind in rest if kind not in needed]
 
 
-def choose(kinds: list[Kind], asked: list[Kind], tokens: int, *, troubled: bool) -> dict[Kind, str]:
+def choose(kinds: list[Kind], asked: list[Kind], tokens: int, *, only_trouble: bool) -> dict[Kind, str]:
     """The lines of as many kinds as fit, as wide as they can be with all the needed ones among them."""
-    needed, rest = by_merit(kinds, asked, troubled=troubled)
+    needed, rest = by_merit(kinds, asked, only_trouble=only_trouble)
     texts: dict[Kind, str] = {}
     for width in WIDTHS:
-        texts = {kind: kind_lines(kind, max(width, WIDTHS[1]) if kind in asked[:1] else width) for kind in needed}
+        texts = {kind: kind_lines(kind, max(width, WIDTHS[1]) if kind in needed[:1] else width) for kind in needed}
         if sum(estimate_tokens(text) + 1 for text in texts.values()) <= tokens:
             break
     chosen = {}
@@ -153,9 +154,11 @@ def where_files_begin(raw: RawFile, shape: Shape) -> str:
 def log_overview(raw: RawFile, shape: Shape, intent: Intent, tokens: int) -> Overview:
     tally = count_log(raw, shape)
     first_line = log_heading(raw, shape, tally.levels) + where_files_begin(raw, shape)
-    asked = asked_kinds(tally.kinds, parse_terms(intent.focus))
+    only_trouble = intent.troubled and any(level in tally.levels for level in LEVELS[:3])  # else any line may be it
+    telling = [kind for kind in tally.kinds if kind.is_trouble or kind.says_trouble or not only_trouble]
+    asked = asked_kinds(telling, parse_terms(intent.focus))
     room = tokens - estimate_tokens(first_line) - CLOSING_TOKENS
-    shown = choose(tally.kinds, asked, room, troubled=intent.troubled)
+    shown = choose(tally.kinds, asked, room, only_trouble=only_trouble)
     order = sorted(shown, key=lambda kind: (kind.severity, -kind.count, kind.line))
     kinds = [KindPart(k.line, k.count, k.level, k.text, shortened(k.message, WIDTHS[0]), causes_of(k)) for k in order]
     other_lines = tally.details + sum(kind.count for kind in tally.kinds if kind not in shown)

@@ -14,7 +14,9 @@ from capabilities.engine.reading.rawfile import RawFile
 SUMMARY_LINES = 3
 SUMMARY_TOKENS = 40  # of one
 WIDTHS = (90, 60, 40, 25)  # tokens for one cause, tried in turn
+PLACE_WIDTH = 60
 NAME_TOKENS = 30
+MAX_NAMES = 30
 CLOSING_TOKENS = 24
 
 
@@ -24,6 +26,7 @@ class FailurePart:
     count: int
     names: list[str]
     cause: str
+    place: str
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,26 @@ def summary_lines(reader: RunReader) -> list[str]:
     return [f"{number}: {clip(text, SUMMARY_TOKENS)}" for number, text in reader.summary[-SUMMARY_LINES:]]
 
 
+def place_line(failed: Failed, width: int) -> str:
+    """Where it was raised, which the host would ask next. It is the first thing to go when room is short."""
+    if not failed.place or width < PLACE_WIDTH:
+        return ""
+    return "\n  at " + clip(": ".join(filter(None, [failed.place, failed.code])), width // 2)
+
+
+def failure_part(alike: list[Failed]) -> FailurePart:
+    first = alike[0]
+    return FailurePart(first.line, len(alike), [failed.name for failed in alike[:MAX_NAMES]], first.cause, first.place)
+
+
 def failure_line(alike: list[Failed], width: int) -> str:
     """The first of some alike failures, with as many of the others' names as its width allows."""
     first = alike[0]
     words = [f"{first.line}:", f"x{len(alike):,}" if len(alike) > 1 else "", clip(first.name, NAME_TOKENS)]
     line = " ".join(filter(None, words)) + (" - " if first.name and first.cause else " ") + clip(first.cause, width)
     others = list(dict.fromkeys(failed.name for failed in alike[1 : width + 1] if failed.name not in ("", first.name)))
-    return f"{line} (also {clip(', '.join(others), width)})" if others else line.rstrip()
+    line = f"{line} (also {clip(', '.join(others), width)})" if others else line.rstrip()
+    return line + place_line(first, width)
 
 
 def failure_lines(groups: list[list[Failed]], tokens: int) -> list[str]:
@@ -80,6 +96,6 @@ def run_overview(raw: RawFile, tokens: int) -> Overview:
         closing += f", and {counted(reader.warnings, 'warning')}"
     if len(shown) < len(groups):
         closing += f"; {sum(map(len, shown)):,} shown. The rest: raise max_tokens"
-    failures = [FailurePart(g[0].line, len(g), [failed.name for failed in g[:NAME_TOKENS]], g[0].cause) for g in shown]
+    failures = list(map(failure_part, shown))
     parts = RunParts([text for _, text in reader.summary[-SUMMARY_LINES:]], failures, total, reader.warnings)
     return Overview("run", "\n".join([*summary, *lines, f"{closing}."]), to_json(parts))
