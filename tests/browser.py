@@ -34,7 +34,8 @@ WAIT = f"""const deadline = Date.now() + 20000;
     return {FOUND};"""
 AIM = f"""const node = {FOUND};
     window.wasClicked = false;
-    node?.addEventListener("click", () => (window.wasClicked = true));
+    const judge = (event) => (window.wasClicked = Boolean({FOUND}?.contains(event.target)));
+    if (node) addEventListener("click", judge, {{ capture: true, once: true }});
     for (const block of node ? ["nearest", "center"] : []) {{
         node.scrollIntoView({{ block, inline: "nearest" }});
         const {{ x, y, width, height }} = node.getClientRects()[0];
@@ -177,7 +178,7 @@ class Browser:
             for count in range(1, times + 1):
                 for kind in ("mousePressed", "mouseReleased"):
                     self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=count)
-            return self.run("return window.wasClicked")  # not if it was redrawn meanwhile
+            return self.run("return window.wasClicked")  # it, or its twin after a redraw; not if it moved away
 
         wait_for(attempt)
 
