@@ -51,9 +51,9 @@ class Asked(NamedTuple):
         config = self.body.get("output_config") or self.body.get("reasoning") or {}
         return config.get("effort", self.body.get("reasoning_effort", self.body.get("think")))
 
-    def entry_schema(self, name):
-        """The properties of one of the `calls` or the `fields`."""
-        return self.schema["properties"][name]["items"]["properties"]
+    @property
+    def field_schemas(self):
+        return self.schema["properties"]["fields"]["anyOf"][0]["properties"]
 
 
 def schemas_in(schema):
@@ -262,13 +262,15 @@ def calls(*wanted):
     return {"calls": list(wanted)}
 
 
-def entry(name, quote, value):
-    return {"name": name, "quote": quote, "value": value}
-
-
 def finish(summary="Done.", **fields):
     """The last turn of a model; each field is given as (quote, value)."""
-    return {"fields": [entry(name, *claim) for name, claim in fields.items()], "summary": summary, "calls": []}
+    claims = {name: {"quote": quote, "value": value} for name, (quote, value) in fields.items()}
+    return {"calls": [], "fields": claims, "summary": summary}
+
+
+def each(*items):
+    """A list's claim, from a (quote, value) for each item."""
+    return "", [{"quote": quote, "value": value} for quote, value in items]
 
 
 PRICES = "".join(f"zone-{n} | ${n}.25 per GB | opened in {1900 + n}\n" for n in range(1, 400))

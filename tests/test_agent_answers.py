@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import Waterline
-from scripted_models import ScriptedProgram, call, calls, entry, finish
+from scripted_models import ScriptedProgram, call, calls, each, finish
 
 REPLAY = """
 turns = json.load(open(sys.argv[0] + ".turns"))
@@ -110,14 +110,14 @@ def test_dates_and_times_come_back_in_iso_form(replay):
 
 
 def test_each_item_of_a_list_has_its_own_quote(replay):
-    entries = [entry("leads", "Ada leads the north", "Ada"), entry("leads", "Bo leads the south", "Bo")]
-    digest = replay.ask("who leads a team", "facts.txt", ["leads (list)"], {"fields": entries})
+    items = [("Ada leads the north", "Ada"), ("Bo leads the south", "Bo")]
+    digest = replay.ask("who leads a team", "facts.txt", ["leads"], finish(leads=each(*items)))
     assert (digest["status"], digest["fields"]) == ("ok", {"leads": ["Ada", "Bo"]})
     assert [item["lines"] for item in digest["evidence"]] == ["4", "6"]
-    assert "one entry for each item" in replay.prompt
+    assert "a quote for each item" in replay.prompt
 
-    entries.append(entry("leads", "Cy leads the east", "Cy"))
-    assert replay.ask("who leads a team", "facts.txt", ["leads (list)"], {"fields": entries})["dropped"] == ["leads"]
+    turn = finish(leads=each(*items, ("Cy leads the east", "Cy")))
+    assert replay.ask("who leads a team", "facts.txt", ["leads (list)"], turn)["dropped"] == ["leads"]
 
 
 def test_a_yes_on_one_unrelated_word_is_not_checked(replay):
@@ -173,8 +173,8 @@ def test_the_agent_s_expand_replies_as_the_host_s(replay):
 def test_rows_of_sql_bear_out_lists_rounded_numbers_and_sentences(replay):
     top = "SELECT city, people FROM data ORDER BY people DESC LIMIT 2"
     looking = expanding({"sql": top}, {"sql": "SELECT avg(people) FROM data"})
-    turn = finish(mean=("", 9165.5), why=("AUSTIN,7043545", "AUSTIN is the largest, with 7043545."))
-    turn["fields"] += [entry("cities", "AUSTIN,7043545", "AUSTIN"), entry("cities", "TOWN899,2698", "TOWN899")]
+    cities = each(("AUSTIN,7043545", "AUSTIN"), ("TOWN899,2698", "TOWN899"))
+    turn = finish(cities=cities, mean=("", 9165.5), why=("AUSTIN,7043545", "AUSTIN is the largest, with 7043545."))
     digest = replay.ask("the largest cities", "cities.csv", ["cities (list)", "mean", "why"], looking, turn)
     assert (digest["status"], digest["fields"]["cities"]) == ("ok", ["AUSTIN", "TOWN899"])
     assert evidence_of(digest)["cities"] == ("computed", f"{top} → AUSTIN,7043545; TOWN899,2698")

@@ -23,7 +23,7 @@ def chat(instance, *said, **options):
 
 
 def tools_of(asked):
-    return asked.entry_schema("calls")["tool"]["enum"]
+    return asked.schema["properties"]["calls"]["items"]["properties"]["tool"]["enum"]
 
 
 def test_the_host_sees_three_tools_and_digests_and_counts_only_its_own_tokens(shop, api):

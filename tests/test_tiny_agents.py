@@ -47,7 +47,7 @@ def test_the_usual_task_takes_one_turn_on_every_api(waterline, api, backend):
     assert (digest["calls"], digest["tokens"]["model"]) == (["read_prices()"], 940)
     [asked] = api.asked
     assert "400: osaka-3 | $0.0873 per GB" in asked.prompt and "Prices are in dollars." in asked.system
-    assert asked.entry_schema("fields")["name"]["enum"] == ["price"]
+    assert list(asked.field_schemas) == ["price"]
     assert asked.effort == (False if backend == "ollama" else "low")
     assert asked.body.get("response_format", {}).get("json_schema", {}).get("strict", True)
     assert shop.process.stdout.readline().decode() == f"Model: {backend}:scripted\n"
@@ -90,8 +90,8 @@ def test_fields_come_from_the_brief_or_the_card_and_are_typed(waterline, api):
     assert ask_price(shop, [])["fields"] == {"fee": 1234.5}
     assert ask_price(shop, [], "bare")["fields"] == {"answer": "$0.0873"}
     assert ask_price(shop, ["Fee"])["fields"] == {"Fee": "1,234.50"}
-    value = api.asked[-1].entry_schema("fields")["value"]
-    assert [option["type"] for option in value["anyOf"]] == ["string", "number", "null"]
+    value = api.asked[-1].field_schemas["Fee"]["properties"]["value"]
+    assert [option["type"] for option in value["anyOf"]] == ["string", "number", "array", "null"]
 
 
 def test_what_a_model_invents_never_comes_up(shop, api):
@@ -144,11 +144,6 @@ def test_after_an_empty_reply_ollama_is_asked_without_think_and_format(waterline
     api.play(lambda asked: "" if asked.body.keys() & {"think", "format"} else PRICE)
     assert ask_price(open_shop(waterline, api.flags("ollama")))["status"] == "ok"
     assert len(api.asked) == 2
-
-
-def test_fields_may_come_as_an_object_by_name(shop, api):
-    api.play({"fields": {"price": {"quote": "osaka-3 | $0.0873", "value": 0.0873}}, "summary": "Nine cents."})
-    assert ask_price(shop)["fields"] == {"price": 0.0873}
 
 
 def test_arguments_come_as_json_in_a_string_and_garbled_ones_go_back_as_data(shop, api):

@@ -14,14 +14,11 @@ from capabilities.engine.cards.model import Param, Tool
 
 MAX_CANDIDATES = 50  # objects tried in one reply
 MAX_DEPTH = 32
-MAX_ENUM = 100
+MAX_ENUM = 25  # in one place, so that the choices of 32 fields stay within OpenAI's 1,000
+MAX_UNIONS = 15  # Anthropic takes 16, and `fields` is one
+SCALARS = ("integer", "number", "boolean")
 STRING: Json = {"type": "string"}
-JSON_TYPES = {
-    "text": ["string", "number"],  # a bare name may mean a number, and a model held to a string then writes junk
-    "integer": ["integer"],
-    "number": ["number"],
-    "boolean": ["boolean"],
-}
+NULL: Json = {"type": "null"}
 
 
 @dataclass(frozen=True)
@@ -42,30 +39,43 @@ def list_schema(properties: Json) -> Json:
     return {"type": "array", "items": object_schema(properties)}
 
 
-def name_schema(names: list[str]) -> Json:
+def choice_schema(choices: list[str]) -> Json:
     """OpenAI's strict mode refuses an enum that is long, or whose strings need escapes."""
-    is_plain = all(name.isprintable() and not set(name) & set('"\\') for name in names)
-    return STRING | {"enum": names} if is_plain and len(names) <= MAX_ENUM else STRING
+    is_plain = all(choice.isprintable() and not set(choice) & set('"\\') for choice in choices)
+    return STRING | {"enum": choices} if is_plain and len(choices) <= MAX_ENUM else STRING
 
 
-def value_schema(fields: list[Param]) -> Json:
-    """The schema's only union. An item of a list, a date and a piece of JSON all travel as strings."""
-    kinds = [kind for field in fields for kind in JSON_TYPES.get("" if field.choices else field.type, ["string"])]
-    return {"anyOf": [{"type": kind} for kind in dict.fromkeys([*kinds, "null"])]}
+def value_forms(field: Param) -> list[Json]:
+    """A bare name may mean a number or a list, and a model that is held to a string then writes junk."""
+    if field.choices:
+        return [choice_schema(field.choices)]
+    if field.type == "text":
+        return [STRING, {"type": "number"}, list_schema({"quote": STRING, "value": STRING})]
+    return [{"type": field.type} if field.type in SCALARS else STRING]
+
+
+def claim_schema(field: Param, *, may_be_union: bool) -> Json:
+    """A string can carry any value, and the empty one stands for none."""
+    if field.type == "list":
+        return object_schema({"quote": STRING, "value": list_schema({"quote": STRING, "value": STRING})})
+    return object_schema({"quote": STRING, "value": {"anyOf": [*value_forms(field), NULL]} if may_be_union else STRING})
 
 
 def action_schema(fields: list[Param], tools: list[Tool]) -> Json:
-    """One small shape for any card and any fields. With no tools a turn may only finish.
+    """One shape, whatever the card. With no tools a turn may only finish.
 
-    Fields come first, or a small model quotes its own summary. The built-in host has none, and first decides on calls.
+    Fields come before the summary, or a small model quotes its own summary. They are an object and not a list, which
+    a small model would never end.
     """
-    calls = {}
+    parts = {}
     if tools:
-        calls["calls"] = list_schema({"tool": name_schema([tool.name for tool in tools]), "args": STRING})
-    if not fields:
-        return object_schema({**calls, "summary": STRING})
-    claim = {"name": name_schema([field.name for field in fields]), "quote": STRING, "value": value_schema(fields)}
-    return object_schema({"fields": list_schema(claim), "summary": STRING, **calls})
+        parts["calls"] = list_schema({"tool": choice_schema([tool.name for tool in tools]), "args": STRING})
+    if fields:
+        claims = {
+            field.name: claim_schema(field, may_be_union=index < MAX_UNIONS) for index, field in enumerate(fields)
+        }
+        parts["fields"] = {"anyOf": [object_schema(claims), NULL]} if tools else object_schema(claims)
+    return object_schema(parts | {"summary": STRING})
 
 
 def is_sound(value: object, room: int = MAX_DEPTH) -> bool:
@@ -95,24 +105,13 @@ def calls_in(found: Json) -> list[Wanted]:
     return [read_call(call) for call in listed if isinstance(call, dict)]
 
 
-def claims_in(fields: object) -> Json:
-    """Claims by their field's name, from a list of entries or from an object. A name that recurs has several."""
-    if not isinstance(fields, list):
-        return as_object(fields)
-    claims: dict[str, list[Json]] = {}
-    for entry in map(as_object, fields):
-        claim = {"quote": entry.get("quote"), "value": entry.get("value")}
-        claims.setdefault(str(entry.get("name")), []).append(claim)
-    return {name: entries[0] if len(entries) == 1 else entries for name, entries in claims.items()}
-
-
 def as_action(found: Json) -> Action | None:
     calls = calls_in(found)
     summary = found.get("summary")
     fields = found.get("fields")
-    if not (calls or isinstance(summary, str) or isinstance(fields, (dict, list))):
+    if not (calls or isinstance(summary, str) or isinstance(fields, dict)):
         return None
-    return Action(calls, summary if isinstance(summary, str) else "", claims_in(fields))
+    return Action(calls, summary if isinstance(summary, str) else "", as_object(fields))
 
 
 def read_action(text: str) -> Action | None:

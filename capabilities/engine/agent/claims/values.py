@@ -122,16 +122,10 @@ def converted(value: object, field: Param) -> object:
     return value if isinstance(value, str) or field.type not in PLACE_TYPES else None
 
 
-def sole_item(items: list[object]) -> object:
-    """The value that a list holds, however often, or the list if it holds several."""
-    given = [item for item in items if item is not None]
-    return given[0] if given and given.count(given[0]) == len(given) else items
-
-
 def typed(value: object, field: Param) -> object:
     """A value as its field's type."""
-    if isinstance(value, list) and field.type not in ("list", "json"):
-        value = sole_item(value)
+    if isinstance(value, list) and len(value) == 1 and field.type not in ("list", "json"):
+        value = value[0]
     value = converted(value, field)
     if value is None or len(json.dumps(value)) > MAX_TEXT or len(list(leaves(value))) > MAX_ITEMS:
         raise WrongTypeError
