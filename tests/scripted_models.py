@@ -88,7 +88,8 @@ def hold_to_openai(schema):
     assert depth_of(schema) <= 10
     literals = [literal for part in schemas_in(schema) for literal in part.get("enum", ())]
     assert len(literals) <= 1000
-    assert not re.search(r'["\n]', "".join(literals))
+    names = [name for part in schemas_in(schema) for name in part.get("properties", ())]
+    assert not re.search(r'["\n]', "".join(literals + names))
 
 
 def hold_to_anthropic(schema):

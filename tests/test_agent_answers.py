@@ -120,6 +120,13 @@ def test_each_item_of_a_list_has_its_own_quote(replay):
     assert replay.ask("who leads a team", "facts.txt", ["leads (list)"], turn)["dropped"] == ["leads"]
 
 
+def test_what_the_schema_cannot_name_or_type_comes_back_as_it_was_asked(replay):
+    fields = ['days "off"', *(f"none {n}" for n in range(20)), "staff (integer)", "rooms (integer)"]
+    turn = finish(days__off_=("30,7", 30), staff=("30,7", "7"), rooms=("", ""))
+    digest = replay.ask("read it", "staff.csv", fields, turn)
+    assert (digest["fields"], digest["dropped"]) == ({'days "off"': 30, "staff": 7}, [])
+
+
 def test_a_yes_on_one_unrelated_word_is_not_checked(replay):
     turn = finish(free=("Support is free", True), toll=("north", True))
     digest = replay.ask("what does it cost", "facts.txt", ["free (boolean)", "toll (boolean)"], turn)

@@ -10,13 +10,14 @@ import time
 import pytest
 
 import ask_model
-from capabilities.engine.agent.actions import action_schema
+from capabilities.engine.agent.actions import MAX_ENUM, action_schema
 from capabilities.engine.agent.backends import apis, shapes, transport
 from capabilities.engine.agent.backends.turn import Turn
 from capabilities.engine.cards.model import Param, Tool
 from capabilities.engine.cards.params import TYPES
+from capabilities.engine.limits import MAX_FIELDS
 from harness import is_alive, run_script
-from scripted_models import Raw, Say, ScriptedProgram, hold_to_anthropic, hold_to_openai, schemas_in, scripted_api
+from scripted_models import Raw, Say, ScriptedProgram, hold_to_anthropic, hold_to_openai, scripted_api
 
 KEY = "sk-scripted-0123456789"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
@@ -133,16 +134,28 @@ def test_a_refused_schema_falls_back_to_plain_prompting(api, ask, backend, refus
     assert [asked.schema for asked in api.asked] == [SCHEMA, None]
 
 
-@pytest.mark.parametrize("fields", [0, 1, 32])
-@pytest.mark.parametrize("tools", [0, 6])
-@pytest.mark.parametrize("choices", [["a", "b"], ['say "a"', "b"], list(map(str, range(300)))], ids=len)
-def test_the_schema_suits_openai_and_anthropic_for_any_card_and_fields(fields, tools, choices):
-    params = [Param(f"field {n}", TYPES[n % len(TYPES)], choices=choices if n % 3 == 2 else []) for n in range(60)]
-    schema = action_schema(params[:fields], [Tool(f"tool_{n}", params=params) for n in range(tools)])
+def numbered(count):
+    return list(map(str, range(count)))
+
+
+FIELD_SETS = {
+    "none": [],
+    "each type": [Param(f"field {n}", TYPES[n % len(TYPES)]) for n in range(MAX_FIELDS)],
+    "bare names": [Param(name) for name in numbered(MAX_FIELDS)],
+    "the most choices": [Param(name, choices=numbered(MAX_ENUM)) for name in numbered(MAX_FIELDS)],
+    "too many choices": [Param(name, choices=numbered(300)) for name in numbered(MAX_FIELDS)],
+    "quotation marks": [Param('size in "', choices=['3.5"', '5"'])],
+}
+
+
+@pytest.mark.parametrize("fields", FIELD_SETS)
+@pytest.mark.parametrize("tools", [0, MAX_ENUM])
+def test_the_schema_suits_openai_and_anthropic_for_any_card_and_fields(fields, tools):
+    schema = action_schema(FIELD_SETS[fields], [Tool(name, params=FIELD_SETS["each type"]) for name in numbered(tools)])
     hold_to_openai(schema)
     hold_to_anthropic(schema)
     assert shapes.is_strict(schema)
-    assert len(list(schemas_in(schema))) <= 10 + 6 * fields
+    assert schema == action_schema(FIELD_SETS[fields], [Tool(name) for name in numbered(tools)])
 
 
 def test_the_rules_for_schemas_can_fail():

@@ -14,8 +14,8 @@ from capabilities.engine.cards.model import Param, Tool
 
 MAX_CANDIDATES = 50  # objects tried in one reply
 MAX_DEPTH = 32
-MAX_ENUM = 25  # in one place, so that the choices of 32 fields stay within OpenAI's 1,000
 MAX_UNIONS = 15  # Anthropic takes 16, and `fields` is one
+MAX_ENUM = 60  # in one place, so that the tools and the choices of those fields stay within OpenAI's 1,000
 SCALARS = ("integer", "number", "boolean")
 STRING: Json = {"type": "string"}
 NULL: Json = {"type": "null"}
@@ -39,9 +39,13 @@ def list_schema(properties: Json) -> Json:
     return {"type": "array", "items": object_schema(properties)}
 
 
+def plain(text: str) -> str:
+    """OpenAI's strict mode refuses a name or a choice that needs escapes."""
+    return "".join(letter if letter.isprintable() and letter not in '"\\' else "_" for letter in text)
+
+
 def choice_schema(choices: list[str]) -> Json:
-    """OpenAI's strict mode refuses an enum that is long, or whose strings need escapes."""
-    is_plain = all(choice.isprintable() and not set(choice) & set('"\\') for choice in choices)
+    is_plain = all(choice == plain(choice) for choice in choices)
     return STRING | {"enum": choices} if is_plain and len(choices) <= MAX_ENUM else STRING
 
 
@@ -72,7 +76,8 @@ def action_schema(fields: list[Param], tools: list[Tool]) -> Json:
         parts["calls"] = list_schema({"tool": choice_schema([tool.name for tool in tools]), "args": STRING})
     if fields:
         claims = {
-            field.name: claim_schema(field, may_be_union=index < MAX_UNIONS) for index, field in enumerate(fields)
+            plain(field.name): claim_schema(field, may_be_union=index < MAX_UNIONS)
+            for index, field in enumerate(fields)
         }
         parts["fields"] = {"anyOf": [object_schema(claims), NULL]} if tools else object_schema(claims)
     return object_schema(parts | {"summary": STRING})

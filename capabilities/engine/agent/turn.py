@@ -6,7 +6,7 @@ import time
 
 from capabilities.common.errors import Failure
 from capabilities.common.tokens import clip, estimate_tokens
-from capabilities.engine.agent.actions import Action, read_action
+from capabilities.engine.agent.actions import Action, plain, read_action
 from capabilities.engine.agent.backends.asking import Question, Response, ask_model
 from capabilities.engine.agent.claims.checker import Checker
 from capabilities.engine.agent.claims.findings import check_all
@@ -33,7 +33,7 @@ def finish(agent: Agent, action: Action) -> Findings:
     if agent.messages:
         return Findings(action.summary)
     said = {loose_name(name): claim for name, claim in action.fields.items()}
-    claims = [(field, action.fields.get(field.name, said.get(loose_name(field.name)))) for field in agent.fields]
+    claims = [(field, action.fields.get(field.name, said.get(loose_name(plain(field.name))))) for field in agent.fields]
     with open_raw(agent.raw) as exact_raw, readable(exact_raw) as raw:
         return check_all(Checker(raw, agent.goal, results_of(agent)), claims, action.summary)
 
