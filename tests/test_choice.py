@@ -124,6 +124,11 @@ def roots(tmp_path_factory):
         ("add up the amounts", "look"),
         ("write a summary of notes.txt", "look"),
         ("write a summary to notes.txt", "change"),
+        ("print the totals to notes.txt", "change"),
+        ("draft.txt should be renamed", "change"),
+        ("I need a new branch", "change"),
+        ("I need a list of the new branches", "unclear"),
+        ("get rid of the cache", "change"),
     ],
 )
 def test_a_goals_opening_tells_a_question_from_an_order(goal, kind):

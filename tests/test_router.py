@@ -163,6 +163,61 @@ def test_an_order_to_change_something_reaches_no_reading_card(shipped, goal):
     assert shipped(goal) == "abstain"
 
 
+@pytest.fixture(scope="module")
+def first_tool(tmp_path_factory):
+    """The tool that the shipped cards run for a goal, or else the status."""
+    root = tmp_path_factory.mktemp("root")
+    names = "a.txt shop/README.md shop/till/cart.py shop/till/server.py logs/x.log logs/y.log logs/z.log logs/trim.py"
+    write_files(root, dict.fromkeys(names.split(), "x"))
+    catalogue = Catalogue(REPO / "capabilities", [root], Thresholds())
+
+    def route(goal):
+        route = catalogue.route(goal)
+        return route.matches[0].tools[0].partition("(")[0] if route.status == "ok" else route.status
+
+    return route
+
+
+@pytest.mark.parametrize(
+    ("goal", "tool"),
+    [
+        ("How does shutil.move in shop/ handle a move across file systems", "find_files"),
+        ("What port does the server in shop/ listen on", "find_files"),
+        ("where do we send a message in the shop folder", "find_files"),
+        ("what is MAX_SIZE in shop/", "find_files"),
+        ("What port does the server in logs/ listen on", "search_files"),
+        ("which files in shop/ mention tax", "search_files"),
+        ("how many TODOs are in shop/", "search_files"),
+        ("search shop/ for refund", "search_files"),
+        ("how many files are in shop/", "list_folder"),
+        ("what is the shop/ repo and how is it laid out?", "list_folder"),
+        ("who committed most in shop/", "list_commits"),
+    ],
+)
+def test_a_question_about_a_folder_goes_by_what_it_holds_unless_a_listing_or_a_grep_answers(first_tool, goal, tool):
+    assert first_tool(goal) == tool
+
+
+@pytest.mark.parametrize(
+    ("goal", "tool"),
+    [
+        ("save a note that the tests are still failing", "write_note"),
+        ("add a note that the old importer was removed", "write_note"),
+        ("note that the fix is to delete the cache", "write_note"),
+        ("remember that the build is green", "write_note"),
+        ("mark that note as still true", "edit_note"),
+        ("delete the note that says we save twice", "delete_note"),
+    ],
+)
+def test_what_is_to_be_written_does_not_choose_the_tool(first_tool, goal, tool):
+    assert first_tool(goal) == tool
+
+
+@pytest.mark.parametrize("opening", ["write a", "write me a short", "write up a", "create a"])
+def test_a_summary_is_made_by_reading(first_tool, opening):
+    assert first_tool(f"{opening} summary of a.txt") == "read_file"
+
+
 def test_a_note_about_a_table_goes_to_the_notebook(shipped):
     assert shipped("save a note: sales.csv has 3376 rows") == "notebook"
 

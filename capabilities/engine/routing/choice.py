@@ -18,8 +18,15 @@ from capabilities.engine.cards.values import repair
 from capabilities.engine.routing import wording
 from capabilities.engine.routing.clues import IDLE_WORDS, Clues, read_clues
 from capabilities.engine.routing.features import COMMON, Vector, features, scaled, stem, words_of
-from capabilities.engine.routing.filling import fill_from_brief, place_types, places_in, stated_values, suits
-from capabilities.engine.routing.meanings import BROAD, LIGHT, content_words, meanings
+from capabilities.engine.routing.filling import (
+    fill_from_brief,
+    open_params,
+    place_types,
+    places_in,
+    stated_values,
+    suits,
+)
+from capabilities.engine.routing.meanings import BROAD, LIGHT, content_words, hinted_meanings, meanings
 from capabilities.engine.routing.mentions import Mention, narrowness
 from capabilities.engine.routing.profiles import (
     ToolProfile,
@@ -45,11 +52,15 @@ WRITTEN_MEANING_WEIGHT = 0.4  # of a word's meaning, beside 1 for its spelling
 # For imported tools, whose authors did not write for a router:
 SPELLING_WEIGHT = 0.4
 MEANING_WEIGHT = 1.5
+UNORDERED_PENALTY = 1
+HINTED_VERB_BONUS = 2
+ORDER_WEIGHT = 3  # of the verb of an order, wherever the tool says it
 VERB_BONUS = 2.5  # when the goal opens with the tool's own verb
 OPPOSITE_PENALTY = 6  # when the tool undoes that verb
 UNSAID_PENALTY = 0.7  # for each word of its name that the goal lacks
 
 PLAIN_PLACES = frozenset(map(stem, ["file", "directory"]))  # to name one is not yet to ask for any tool
+LIGHT_PREFIXES = frozenset(f"{verb}*" for verb in LIGHT)  # "listen" and "ready" ask for no list and no read
 FIRM_WORDS = 2  # one that a goal shares with a tool may be chance
 
 
@@ -83,11 +94,15 @@ class Fit(NamedTuple):
 def wanted_features(card: Card, clues: Clues) -> Vector:
     """A person who writes a card uses the words that people ask with. For imported tools, synonyms count for more."""
     words = clues.words
-    spelled = {key: weight for key, weight in features(words).items() if key not in COMMON}
+    spelled = {key: weight for key, weight in features(words).items() if key not in COMMON | LIGHT_PREFIXES}
     if not card.mcp:
         return spelled | scaled(meanings(words), WRITTEN_MEANING_WEIGHT)
     spelled = {key: weight for key, weight in spelled.items() if COMMON.isdisjoint(key.split())}
-    return scaled(spelled, SPELLING_WEIGHT) | clues.implied | scaled(meanings(words), MEANING_WEIGHT)
+    unspoken = hinted_meanings(words) | clues.implied
+    wanted = scaled(spelled, SPELLING_WEIGHT) | scaled(unspoken | meanings(words), MEANING_WEIGHT)
+    if clues.mood.kind == "change" and clues.mood.verb:
+        wanted[f"~{clues.mood.verb}"] = ORDER_WEIGHT
+    return wanted
 
 
 def is_called_by_name(tool: Tool, clues: Clues) -> bool:
@@ -102,6 +117,8 @@ def word_fit(profile: ToolProfile, clues: Clues, wanted: Vector) -> float:
         fit -= UNSAID_PENALTY * (len(unsaid) if profile.name else 1)  # a name that says nothing is never said
         if clues.mood.verb in verbs_of(tool):
             fit += VERB_BONUS
+        elif clues.verbs & verbs_of(tool):
+            fit += HINTED_VERB_BONUS
         elif f"un{clues.mood.verb}" in verbs_of(tool):
             fit -= OPPOSITE_PENALTY
     if is_called_by_name(tool, clues):
@@ -118,18 +135,29 @@ def suited_places(tool: Tool, clues: Clues, values: Json) -> list[Mention]:
     return found
 
 
-def is_lacking(param: Param, values: Json) -> bool:
-    """What is left of "what does a.py do" is nothing to search for."""
+def is_lacking(param: Param, values: Json, clues: Clues) -> bool:
+    """What is left of "what does a.py do" or "how many files are in docs/" is nothing to search for."""
     if param.name not in values:
         return True
-    words = words_of(text_of(values[param.name])) if "goal" in param.from_goal else None
-    return words is not None and IDLE_WORDS.union(wording.QUESTION_WORDS).issuperset(words)
+    if "goal" not in param.from_goal:
+        return False
+    words = words_of(text_of(values[param.name]))
+    return IDLE_WORDS.union(wording.QUESTION_WORDS).issuperset(words) or clues.asks_for_a_listing
+
+
+def is_unordered(tool: Tool, clues: Clues) -> bool:
+    """Whether it writes, though the goal neither orders a change nor opens with its verb: "last ten commits"."""
+    if clues.mood.kind == "change" or not changes_things(tool):
+        return False
+    return clues.mood.kind == "look" or clues.verbs.isdisjoint(verbs_of(tool))
 
 
 def cost_of(profile: ToolProfile, clues: Clues, unfilled: int) -> float:
     if not changes_things(profile.tool):
         return UNFILLED_PENALTY * unfilled
-    return LOOK_PENALTY if clues.mood.kind == "look" else WRITE_PENALTY
+    if clues.mood.kind == "look":
+        return LOOK_PENALTY
+    return UNORDERED_PENALTY if is_unordered(profile.tool, clues) and not profile.tool.command else WRITE_PENALTY
 
 
 def place_bonus(tool: Tool, clues: Clues, values: Json, suited: list[Mention]) -> float:
@@ -143,7 +171,7 @@ def fit_of(card: Card, profile: ToolProfile, clues: Clues, wanted: Vector) -> Fi
     tool = profile.tool
     sent = repair(tool.params, clues.brief.args).values
     values = fill_from_brief(card, tool, clues, sent)
-    unfilled = sum(param.required and param.name not in sent and is_lacking(param, values) for param in tool.params)
+    unfilled = sum(is_lacking(param, values, clues) for param in open_params(tool, sent) if param.required)
     words = word_fit(profile, clues, wanted)
     places = suited_places(tool, clues, values)
     given = ARGUMENT_BONUS * len(sent) + STATED_BONUS * len(stated_values(tool, clues).keys() - sent.keys())

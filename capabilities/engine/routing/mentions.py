@@ -7,8 +7,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,8 @@ MAX_NAME_WORDS = 8  # before the last, in a file name with spaces
 MAX_PATH_CHARS = 4096  # no system opens a longer one
 INSIDE = ("in", "inside", "under", "within")
 FOLDER_DEPTHS = ("*", "*/*")  # where to look for a folder that is called by its last name alone
+SAMPLED_FOLDERS = 40  # to tell what a folder holds
+SAMPLED_ENTRIES = 50  # of each
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,18 @@ def folder_named(name: str, roots: Sequence[Path]) -> str | None:
         if found:
             return os.path.normpath(found[0]) if len(found) == 1 else None
     return None
+
+
+def sample_of(folder: str) -> list[str]:
+    """The names of some files in a folder, the nearest first. Hidden ones and links are passed over."""
+    names = []
+    folders = [folder]
+    for path in islice(folders, SAMPLED_FOLDERS):
+        with suppress(OSError), os.scandir(path) as listing:
+            entries = [entry for entry in islice(listing, SAMPLED_ENTRIES) if not entry.name.startswith((".", "__"))]
+            folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            names += [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+    return names
 
 
 def called_folder(name: str, near: Neighbours, roots: Sequence[Path]) -> Mention | None:

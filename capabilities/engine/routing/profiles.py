@@ -26,6 +26,7 @@ class ToolProfile(NamedTuple):
 
 class CardProfile(NamedTuple):
     tools: list[ToolProfile]
+    family: set[str]  # the words that all its tools' names have, as "mail" in `mail_send` and `mail_list`
     topics: set[str]  # the content words of its examples
     has_orders: bool  # among its examples
     deeds: set[str]  # the verbs of change that its examples ask about, as in "how do I cancel"
@@ -76,13 +77,18 @@ def vocabulary(tool: Tool) -> Vector:
     return weighed(details_of(tool), DETAIL_WEIGHT) | weighed(words_of(tool.first_sentence), 1) | name
 
 
+def family_of(card: Card) -> set[str]:
+    names = [set(content_words(name_words(tool.name))) for tool in card.tools]
+    return set.intersection(*names) if names else set()
+
+
 def tool_profiles(card: Card) -> list[ToolProfile]:
     vocabularies = [vocabulary(tool) for tool in card.tools]
     spread: Vector = dict.fromkeys(itertools.chain(*vocabularies), 0.0)
     for key, weight in itertools.chain(*map(dict.items, vocabularies)):
         spread[key] += min(weight, 1)
     names = [content_words(name_words(tool.name)) for tool in card.tools]
-    idle = LIGHT.union(word for name in names[:1] for word in name if all(word in other for other in names))
+    idle = LIGHT | family_of(card)
     profiles = []
     for tool, words, name in zip(card.tools, vocabularies, names):
         weights = {key: weight / math.sqrt(max(spread[key], 1)) for key, weight in words.items()}
@@ -95,6 +101,7 @@ def profile_of(card: Card) -> CardProfile:
         sentences = [words_of(text) for text in card.examples]
         PROFILES[card] = CardProfile(
             tool_profiles(card),
+            family_of(card),
             topics={word for words in sentences for word in content_words(words)} - LIGHT,
             has_orders=any(mood_of(text).kind == "change" for text in card.examples),
             deeds={plain_word(word) for words in sentences for word in words if word in wording.CHANGING_VERBS},

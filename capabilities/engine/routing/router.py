@@ -12,12 +12,12 @@ from capabilities.engine.brief import Brief
 from capabilities.engine.cards.model import Card
 from capabilities.engine.digest import Match, Route, Verdict
 from capabilities.engine.routing import wording
-from capabilities.engine.routing.choice import rank_tools
-from capabilities.engine.routing.clues import Clues, read_clues, with_stand_ins
+from capabilities.engine.routing.choice import is_unordered, rank_tools
+from capabilities.engine.routing.clues import NAME, Clues, read_clues, with_stand_ins
 from capabilities.engine.routing.features import COMMON, Vector, features, slips, stem, unit, words_of
 from capabilities.engine.routing.index import Index
 from capabilities.engine.routing.lifts import adjust, best_first
-from capabilities.engine.routing.meanings import meanings, single_meanings, verb_key
+from capabilities.engine.routing.meanings import hinted_meanings, meanings, single_meanings, verb_key
 from capabilities.engine.routing.profiles import cannot_obey, obeys
 
 MAX_MATCHES = 3
@@ -27,12 +27,12 @@ UNKNOWN_COMMON_RARITY = 0.5
 MAX_SQUARED_LENGTH = 15  # of a goal, so that an added clause costs little
 LENGTH_POWER = 0.4
 NO_TOPIC_DIVISOR = 2  # when no content word of the goal is known
+UNORDERED_GAIN = 0.7  # for an imported write that the goal does not order
 NAMED_BONUS = 1  # for a goal that holds the name of the card, or of one of its tools
 MIN_RESPELLED_LETTERS = 4
 OPENING_WORDS = 3
 SAME_OPENING_GAIN = 1.5
 OTHER_OPENING_GAIN = 0.5
-NAME = r"(?<=[\w,] )[A-Z][a-z]+\b(?![./_]\w)"
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Router:
 
     def meanings(self, clues: Clues) -> Vector:
         """What imported tools are also known by. It adds nothing to the goal's length."""
-        found = clues.implied
+        found = hinted_meanings(clues.words) | clues.implied
         if clues.mood.kind != "change":  # a question that names a file is about what the file says
             found = {key: weight for key, weight in found.items() if key not in single_meanings(["file"])}
         if clues.mood.kind != "look":
@@ -135,6 +135,8 @@ class Router:
                 continue
             if document.theme:
                 product += sum(weight * document.theme.get(key, 0) for key, weight in meant.items())
+            if document.theme and document.tool and is_unordered(document.tool, clues):
+                product *= UNORDERED_GAIN
             if product / length > scores[document.card]:
                 scores[document.card] = product / length
         return scores

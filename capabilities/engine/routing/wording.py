@@ -36,17 +36,18 @@ READING_VERBS = word_set(
     """show list tell find get read look search count describe print display view compare summarise summarize give
     return retrieve fetch explain inspect review see locate query dump diff"""
 )
+PRINTING_VERBS = word_set("print dump")  # to a file, these write
 CHANGING_VERBS = word_set(
     """delete remove erase wipe purge destroy discard forget truncate rename move relocate copy duplicate create mkdir
     rm mv cp add insert append prepend write overwrite rewrite save edit modify change update amend alter replace fix
     correct refactor reformat make upload send submit publish cancel reschedule undo revert reset unstage rebase
     uninstall enable disable toggle compress encrypt resize click press tap hover drag fill dismiss quit attach jot
-    approve assign"""
+    approve assign reword rephrase revise swap substitute tweak populate shrink enlarge"""
 )
 CHANGING_NOUNS = word_set(  # more often nouns or adjectives, so they order only before a determiner or a file
     """commit push merge stage post book schedule email mail record note store set put drop clear empty close type
     switch patch archive mark install deploy restart stop kill turn fork clone
-    reply enter accept remember end zip gzip unzip"""
+    shift transfer stick place tack queue produce hit reply enter accept remember end zip gzip unzip"""
 )
 NEVER_NOUNS = word_set("delete remove erase purge create add append rename truncate fix click tap press hover")
 AFTER_A_NOUN = word_set(  # "update on the review", "write errors in dmesg.log"
@@ -54,6 +55,8 @@ AFTER_A_NOUN = word_set(  # "update on the review", "write errors in dmesg.log"
     failed requests events statements"""
 )
 ANSWERS = word_set("list summary overview table outline count recap tally total sense")  # made by reading
+NEWNESS = word_set("new fresh empty blank separate called named")  # of a thing that is wished for
+PARTICLES = word_set("off down over away again now right two")
 
 # What a goal or a parameter calls a place
 
@@ -79,56 +82,57 @@ EXTENSIONS = IMAGE_EXTENSIONS | SOUND_EXTENSIONS | OTHER_EXTENSIONS
 # Words that people and the authors of tools use for one another. The first of each line stands for the others.
 
 SYNONYMS = """
-create make new setup mkdir generate
+create make new setup mkdir generate produce spinup fresh
 delete remove erase forget discard rm
-edit change modify update amend alter replace fix correct tweak
+edit change modify update amend alter replace fix correct tweak reword rephrase revise swap substitute
 write save overwrite store
-move rename relocate mv
-read open view load cat
+move rename relocate mv shift transfer
+read open view load cat pullup bringup
 list ls enumerate
-search find locate grep lookup lookfor
+search find locate grep lookup lookfor hunt seek trackdown
 fetch download grab retrieve
 run execute evaluate eval exec
 start begin trigger launch kick
-close quit exit shut end
+close quit exit shut end kill terminate
 switch checkout
 toggle enable disable turn
-reset undo clear
+reset undo clear revert
 compress zip gzip
 convert translate
 echo repeat
-wait pause sleep
-navigate go visit browse
+wait pause sleep holdon hangon
+navigate go visit browse headto headover
 back previous
-click tap
+click tap tick untick
+hover mouseover
 press hit
-type enter
+type enter keyin
 select choose pick
-fill complete
+fill complete populate
 upload attach
 handle accept dismiss
 sum plus add total
-diff difference differ compare comparison
-log history recent latest
+diff difference differ compare comparison different diverge
+log history recent latest lately
 commit revision checkin
 status state
 directory folder dir subfolder subdirectory
 repository repo
-tree structure hierarchy layout recursive
-info information metadata detail property permission
+tree structure hierarchy layout recursive recursively nested
+info information metadata detail property permission attribute timestamp
 size big large largest biggest bigger larger byte space
 resize wider narrower taller enlarge shrink maximize
 multiple several both together simultaneously
-allow permit
-image picture photo screenshot
+allow permit restrict
+image picture pic photo screenshot screengrab
 media audio video
 snapshot capture
 tiny small little
 url link website site webpage
 dialog alert popup prompt modal
-element button
+element button icon checkbox widget
 field input box textbox
-dropdown menu
+dropdown menu selector picker combobox
 window viewport
 code script snippet javascript js
 key keystroke keyboard
@@ -136,8 +140,60 @@ request traffic
 environment env
 variable var
 operation task job
-time clock date
+time clock date hour oclock
 current now today
 issue bug ticket
 pull pr
+browser chrome chromium firefox safari
+error exception
 """
+
+# Words that do not mean the first of their line, but suggest it: what is done with a thing, or a word's second sense.
+
+HINTS = """
+click: button checkbox link icon press hit push follow select
+type: field box bar textbox input write put
+select: dropdown menu option selector picker
+hover: mouse cursor pointer tooltip
+press: push hit tap click
+key: escape esc enter arrow backspace spacebar ctrl shift
+page: button checkbox dropdown site website screen scroll tab
+dialog: confirm confirmation
+resize: viewport dimension width height
+wait: until till second moment
+close: done finished stop
+navigate: head jump
+switch: jump onto hop flip move
+move: put place stick belong
+edit: append insert tack remove delete
+write: create
+reset: empty
+create: start add cut
+search: where anywhere somewhere named matching
+allow: access reach
+status: clean dirty untracked uncommitted pending
+log: happened activity who
+stage: index track
+console: error warning exception devtools
+network: api http xhr ajax traffic
+image: snap screen look
+time: day morning afternoon evening night late early
+echo: say back
+"""
+
+# What is known of a file without reading it
+
+FILE_FACTS = word_set(
+    """size big large small byte kb mb permission mode executable writable readable only metadata info information
+    detail property attribute stat timestamp created creation modified modification accessed old age touched owner"""
+)
+FOLDER_FACTS = word_set(
+    """size big bigger biggest large larger largest small smallest heaviest space disk take takes byte kb mb file
+    structure layout laid organised organized overview summary summarise summarize describe explain tree top level
+    main purpose kind type anything everything newest oldest list listing python source code"""
+)
+SEARCHING = word_set(  # for a text as it is spelled, or in what people wrote about the code
+    """grep mention contain occur occurrence appear count todo fixme say readme changelog licence license
+    documentation docs"""
+)
+ASKING_FOR_FACTS = word_set("how many much check last date time exactly disk")
