@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import Waterline
+from harness import REPO, Waterline
 from scripted_models import ScriptedProgram, call, calls, each, finish
 
 REPLAY = """
@@ -49,7 +49,8 @@ ERRORS = "SELECT count(*) FROM lines WHERE level = 'ERROR'"
 class Replay:
     def __init__(self, folder):
         self.model = ScriptedProgram(folder / "bin", "model", REPLAY)
-        self.server = Waterline(folder, {"files": CARD}, ["--model", f"command:{self.model.path}"])
+        cards = {"files": CARD, "tables": (REPO / "capabilities/table-reader.md").read_text("utf-8")}
+        self.server = Waterline(folder, cards, ["--model", f"command:{self.model.path}"])
         for name, text in FILES.items():
             (self.server.root / name).write_text(text)
 
@@ -185,6 +186,28 @@ def test_rows_of_sql_bear_out_lists_rounded_numbers_and_sentences(replay):
     digest = replay.ask("the largest cities", "cities.csv", ["cities (list)", "mean", "why"], looking, turn)
     assert (digest["status"], digest["fields"]["cities"]) == ("ok", ["AUSTIN", "TOWN899"])
     assert evidence_of(digest)["cities"] == ("computed", f"{top} → AUSTIN,7043545; TOWN899,2698")
+
+
+def test_the_table_reader_s_own_sql_is_computed_too_and_no_rows_bear_out_a_no(replay):
+    small = "SELECT count(*) AS n, avg(people) AS mean FROM data WHERE people < 60"
+    paris = "SELECT * FROM data WHERE city = 'PARIS'"
+    looking = calls(*(call("query_table", path="cities.csv", sql=sql) for sql in (small, paris)))
+    turn = finish(small=("20,29.5", 20), paris=("0 rows", False), near=("20,29.5", 21))
+    fields = ["small (integer)", "paris (boolean)", "near"]
+    digest = replay.ask("how many", "cities.csv", fields, looking, turn, capability="tables", tool="query_table")
+    assert evidence_of(digest) == {
+        "small": ("computed", f"{small} → 20,29.5"),
+        "paris": ("computed", f"{paris} → 0 rows"),
+    }
+    assert digest["dropped"] == ["near"]
+    assert "\n0 rows.\n" in replay.prompt
+
+
+def test_a_no_may_rest_on_a_word_that_the_first_look_found_nowhere(replay):
+    turn = finish(segfault=("Not in the output: segfault", False))
+    digest = replay.ask("is there a segfault", "app.log", ["segfault (boolean)"], turn)
+    assert (digest["status"], digest["fields"]) == ("ok", {"segfault": False})
+    assert "quote that count" in replay.prompt
 
 
 def test_what_no_result_gave_is_refused(replay):

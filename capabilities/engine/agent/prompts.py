@@ -76,17 +76,18 @@ def describe_tool(tool: Tool, *, roomy: bool) -> str:
     return "\n".join(lines)
 
 
-def field_advice(agent: Agent) -> list[str]:
+def field_advice(agent: Agent, *, roomy: bool) -> list[str]:
     """Only what the fields at hand need. A bare name may stand for a list, if it is a plural."""
     has_list = any(
         field.type == "list" or (field.type == "text" and field.name.endswith("s")) for field in agent.fields
     )
-    has_figures = any(item.search and item.search.exact for item in agent.seen)
+    has_figures = any(item.statement or (item.search and (roomy or item.search.exact)) for item in agent.seen)
     return [LISTS if has_list else "", COMPUTED if has_figures else ""]
 
 
 def system_prompt(agent: Agent, tools: list[Tool], *, roomy: bool) -> str:
-    parts = [HOST if agent.messages else TINY_AGENT, *field_advice(agent), agent.instructions, CALLING if tools else ""]
+    advice = field_advice(agent, roomy=roomy)
+    parts = [HOST if agent.messages else TINY_AGENT, *advice, agent.instructions, CALLING if tools else ""]
     parts += [describe_tool(tool, roomy=roomy) for tool in tools]
     return "\n".join(filter(None, parts))
 

@@ -111,7 +111,9 @@ def quote_seen(agent: Agent, room: int, tag: str) -> str:
         text = ""
         if share > 0:
             bring_up(item, share - estimate_tokens(error_of(item)))
-            text = clip(f"{error_of(item)}\n{item.text}".strip() or "(nothing)", share)
+            text = clip(
+                f"{error_of(item)}\n{item.text}".strip() or ("0 rows." if item.statement else "(nothing)"), share
+            )
         room -= estimate_tokens(text)
         closing = AFTER_WRITE if item.write else ""
         parts.append(f"{heading_of(item, agent)}\n<output {tag}>\n{text}\n</output {tag}>{closing}")

@@ -34,6 +34,7 @@ class Seen:
     failure: Failure | None = None
     is_output: bool = False  # of a tool, and not of the agent's own expand
     write: bool = False
+    statement: str = ""  # the SQL that the table reader ran, if this is its result
 
 
 @dataclass(frozen=True)

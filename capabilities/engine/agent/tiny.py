@@ -14,7 +14,7 @@ from capabilities.engine.calls.prepare import Preparer
 from capabilities.engine.cards.model import Param, Tool
 from capabilities.engine.digest import Digest
 from capabilities.engine.reading.request import Origin, Search
-from capabilities.engine.readout import search_for, search_terms, subject_of
+from capabilities.engine.readout import search_for, search_terms, subject_of, table_file
 from capabilities.engine.runs.run import Call, Run
 
 ANSWER = Param("answer", meaning="a short answer")  # the field, when neither the brief nor the card names any
@@ -33,6 +33,8 @@ def observed(run: Run, call: Call) -> Seen:
     seen = Seen(call.label, failure=call.failure, is_output=True, write=call.tool.write)
     if call.span[0] < call.span[1]:
         seen.search = replace(search_of(run, call), tokens=sys.maxsize, span=call.span)
+    if table_file(call) and not call.failure:
+        seen.statement = str(call.values.get("sql", ""))
     return seen
 
 

@@ -10,7 +10,7 @@ from capabilities.engine.agent.actions import Action, plain, read_action
 from capabilities.engine.agent.backends.asking import Question, Response, ask_model
 from capabilities.engine.agent.claims.checker import Checker
 from capabilities.engine.agent.claims.findings import check_all
-from capabilities.engine.agent.claims.results import Result, result_of
+from capabilities.engine.agent.claims.results import Result, of_printed, result_of
 from capabilities.engine.agent.expanding import expansion
 from capabilities.engine.agent.prompts import Plan, plan_turn, tools_of
 from capabilities.engine.agent.state import Agent, Allowance, Findings, Seen, TurnResult, Usage, Wanted
@@ -23,9 +23,14 @@ MAX_MARGIN = 2  # a program's own fixed prompt must not make every later one see
 MAX_SHOWN = 500  # tokens of the model's text, for the event stream
 
 
+def computed_in(item: Seen) -> Result | None:
+    if item.statement and not item.failure and (not item.search or (item.found and item.found.whole)):
+        return of_printed(item.statement, "".join(part.text for part in item.found.evidence) if item.found else "")
+    return result_of(item.search, item.found) if item.search and item.found else None
+
+
 def results_of(agent: Agent) -> list[Result]:
-    results = [result_of(item.search, item.found) for item in reversed(agent.seen) if item.search and item.found]
-    return list(filter(None, results))
+    return list(filter(None, map(computed_in, reversed(agent.seen))))
 
 
 def finish(agent: Agent, action: Action) -> Findings:

@@ -161,8 +161,9 @@ class Checker:
 
     def by_output(self, value: Value, claim: Claim) -> Proof | None:
         """A quote of the value alone fits any place where it occurs, so a result that has it says more."""
-        proof = self.by_quote(value, claim, bare=False) or by_result(self.results, value, claim)
-        return proof or self.by_quote(value, claim, bare=True)
+        printed = [result for result in self.results if result.is_printed and result.has_any(claim.quotes)]
+        proof = by_result(printed, value, claim) or self.by_quote(value, claim, bare=False)
+        return proof or by_result(self.results, value, claim) or self.by_quote(value, claim, bare=True)
 
     def prove(self, leaf: Leaf, claim: Claim) -> list[Proof]:
         """The strongest proof of one value, or none."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import csv
+import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from io import BytesIO
+from io import BytesIO, StringIO
 
 from capabilities.common.jsondata import encode
-from capabilities.common.tokens import clip
+from capabilities.common.tokens import clip, estimate_tokens
 from capabilities.engine.agent.claims.moments import When
 from capabilities.engine.agent.claims.numerals import parse_number
 from capabilities.engine.agent.claims.search import Place, Value, find_quote, ways_to_read
@@ -27,6 +29,7 @@ LITERAL = r"'(?:[^']|'')*'|-?[0-9]+(?:\.[0-9]+)?"
 INNERMOST = re.compile(r"\(([^()]*)\)")
 SELECTED = re.compile(r"\bselect\b(?: distinct\b)?(.*?)(?=\b(?:from|union|except|intersect)\b|$)", re.IGNORECASE)
 CONSTANT = re.compile(rf"(?:^|,) ?({LITERAL})(?: (?:as )?\S+?)? ?(?=,|$)", re.IGNORECASE)
+PRINTED_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 READS_A_TABLE = re.compile(r"\bfrom\b(?!.*\bvalues ?\()", re.IGNORECASE)
 
 
@@ -67,6 +70,7 @@ class Result:
     code: str | None = None  # why it is not the whole story, if it is not
     advice: str = ""
     is_sound: bool = True  # the output that it read is complete
+    is_printed: bool = False  # its rows are lines of the raw file too, which say nothing without their statement
 
     @property
     def is_empty(self) -> bool:
@@ -84,6 +88,9 @@ class Result:
         for pieces in ways_to_read(TIMES.sub("×", quote)):
             yield from find_quote(self.raw, pieces)
 
+    def has_any(self, quotes: list[str]) -> bool:
+        return any(next(self.quoted(quote), None) for quote in quotes)
+
     def line_of(self, place: Place, position: int) -> str:
         return self.lines[place.line(position) - 1]
 
@@ -97,16 +104,28 @@ class Result:
         return Evidence(self.kind, f"{clip(self.statement, STATEMENT_TOKENS)} → {shown}" if self.statement else shown)
 
 
-def of_sql(search: Search, found: Found) -> Result | None:
-    statement = " ".join(search.sql.split())
-    if not READS_A_TABLE.search(statement) or not found.columns:
+def of_sql(sql: str, rows: list[list[object]], total_rows: int) -> Result | None:
+    statement = " ".join(sql.split())
+    if not READS_A_TABLE.search(statement):
         return None
-    rows = found.rows or []
-    result = Result("sql", statement, list(map(row_text, rows)), rows, tally=counted(found.total_rows or 0, "row"))
+    result = Result("sql", statement, list(map(row_text, rows)), rows, tally=counted(total_rows, "row"))
     is_aggregate = len(rows) == 1 and any(isinstance(cell, (int, float)) for cell in rows[0])
     if not rows or not (is_aggregate or re.search(r"\blimit\b", statement, re.IGNORECASE)):
-        result.count = found.total_rows
+        result.count = total_rows
     return result
+
+
+def as_cell(text: str) -> object:
+    return json.loads(text) if PRINTED_NUMBER.fullmatch(text) else text or None
+
+
+def of_printed(sql: str, text: str) -> Result | None:
+    """The table reader's own result: CSV under a header. A wide one, or one with a note, is quoted like any output."""
+    if any(line.startswith(("Note: ", "{")) or estimate_tokens(line) > ROW_TOKENS for line in text.split("\n")):
+        return None
+    rows = [list(map(as_cell, row or [""])) for row in csv.reader(StringIO(text, newline=""))][1:]
+    result = of_sql(sql, rows, len(rows))
+    return replace(result, is_printed=True) if result else None
 
 
 def of_search(search: Search, found: Found) -> Result | None:
@@ -131,7 +150,7 @@ def result_of(search: Search, found: Found) -> Result | None:
     if found.binary or search.is_paging:
         return None
     if search.sql:
-        result = of_sql(search, found)
+        result = of_sql(search.sql, found.rows or [], found.total_rows or 0) if found.columns else None
     elif search.exact:
         result = of_search(search, found)
     else:
