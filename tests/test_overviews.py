@@ -180,6 +180,16 @@ def test_a_ranking_is_not_computed_but_shows_the_extremes_of_the_key_that_it_tou
     assert "table data" in digest.summary and "SELECT" not in as_text(digest)
 
 
+@pytest.mark.parametrize("goal", ["latitude by country", "ports in SE", "ports outside SE", "any duplicate names?"])
+def test_a_goal_that_singles_out_no_few_records_is_not_computed(tmp_path, goal):
+    assert reply_to(tmp_path, ports(), goal, subject="ports.csv").code == "not_computed"
+
+
+def test_a_goal_that_names_a_key_and_a_value_stays_a_lookup(tmp_path):
+    digest = reply_to(tmp_path, ports(), "latitude of P123", subject="ports.csv")
+    assert (digest.status, "P123,Quay 123" in as_text(digest)) == ("ok", True)
+
+
 def test_the_overview_of_records_names_useful_keys_and_counts_the_values_that_the_goal_names(tmp_path):
     text = reply_to(tmp_path, pulls(), "how many are open for each user").overview.text
     assert "Keys: number, title, state, comments, labels, user.login, and 4 more" in text

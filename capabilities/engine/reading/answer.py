@@ -49,6 +49,8 @@ def lookup(question: Question) -> Found:
     verdict = Found()
     if question.is_missed_by(words):
         verdict.fall_short("no_match", absence(words.absent_words()))
+    elif question.fits_many_records():
+        verdict.fall_short("not_computed", "More records fit than are shown. Expand with sql over the table data.")
     overview = glance(question.raw, question.shape)
     room = question.search.tokens - CLOSING_TOKENS - estimate_tokens(f"{overview.text}\n{verdict.advice or ''}")
     found = question.close(words.passages(max(room, MIN_ROOM)))

@@ -16,9 +16,13 @@ SUPERLATIVES = rf"(?!(?:{NOUNS_IN_EST})\b)[a-z]{{3,}}est"
 RANKS = rf"most|least|best|worst|max(?:imum)?|min(?:imum)?|top|rank(?:ed|ing)?|{SUPERLATIVES}"
 LISTS = r"all|every|each|per|list|distinct|unique|(?:more|less|fewer|greater|older|newer|longer) than"
 PLURAL_QUESTION = (
-    r"\b(?:which|what) (?!columns|keys|fields)(?:\w+ ){0,2}\w{2,}[^\Wsu]s (?:are|were|have|had|do|did|\w+ed)\b"
+    r"\b(?:which|what) (?!columns|keys|fields)(?:\w+ ){0,2}(?!was|has|its|his)\w+[^\Wsu]s "
+    r"(?:are|were|have|had|do|did|\w+ed)\b"
 )
-RECORD_WORDS = r"how much|latest|sort(?:ed)?|(?:above|below|over|under|between) \d\S*"  # in a log, these ask for a line
+RECORD_WORDS = (  # in a log, these ask for a line
+    r"how much|latest|sort(?:ed)?|(?:above|below|over|under|between) \d\S*|\w+er than|outside|except|without"
+    r"|duplicate[sd]?|range|trend"
+)
 TROUBLE = (
     r"wrong|errors?|warnings?|fail(?:s|ed|ing|ures?)?|problems?|exceptions?|crash(?:e[sd])?|broken?|break|fatal"
     r"|unusual|suspicious|anomal\w+|trouble|root cause"

@@ -21,6 +21,7 @@ from capabilities.engine.reading.shape import Shape
 
 FEW_RECORDS = 2  # that a goal's words may single out, for it to be a lookup after all
 FEW_SURVEYED = 5  # the same, where nothing is computed
+MANY_RECORDS = 12  # that fit a goal equally well: a reply cannot show them all
 FEW_LINES = 3
 FEW_KINDS = 2
 FEW_TERMS = 3  # that a survey of a document may have
@@ -93,6 +94,19 @@ class Question:
         numbers = [self.focus_search.outline.units[index].record for index in units] if self.focus_search else []
         return list(dict.fromkeys(number for number in numbers if number is not None))
 
+    def fits_many_records(self) -> bool:
+        """Such a goal asks for a list, as "airports in TX" does. A tool that took the goal has made that list."""
+        origin = self.search.origin
+        if self.shape_name != "records" or origin.took_goal or origin.is_computed:
+            return False
+        return len(self.singled_records()) > MANY_RECORDS
+
+    def names_only_keys(self) -> bool:
+        """A goal that names no value, such as "revenue by region", is about whole columns."""
+        keys = {stem(word) for key in self.touched for word in key_words(key)}
+        asked = set(map(stem, goal_words(self.focus)))
+        return bool(asked) and asked <= keys and not re.search(r"\d", self.focus)
+
     def is_lookup_of_records(self) -> bool:
         """A count or a ranking is one only if it asks for a key of a record or two: "how many stars has gitfiti"."""
         intent = self.intent
@@ -117,7 +131,8 @@ class Question:
         if self.search.origin.is_computed:
             return False
         if self.shape_name == "records":
-            return self.intent.computes_records and not (self.shape.records and self.shape.records.is_single)
+            is_single = self.shape.records and self.shape.records.is_single
+            return not is_single and (self.intent.computes_records or self.names_only_keys())
         return self.shape_name == "log" and self.intent.computes
 
     @property
