@@ -53,7 +53,6 @@ class Moment:
     end: int
     readings: list[str]  # such as 1921-03-03, 1921-03, --03-03 without a year, 23:30 or 1921-03-03T23:30:00
     is_date: bool = False
-    is_time: bool = False
     has_detail: bool = False  # a zone or a fraction of a second, which the readings leave out
     is_certain: bool = True  # 23:16 may be a score, and 20240305 an id
 
@@ -169,9 +168,7 @@ def read_time(found: re.Match[str]) -> Moment | None:
         return None
     parts = [f"{hour:02}", found["minute"] or "00", *filter(None, [found["second"]])]
     is_certain = bool(found["second"] or half or found["detail"] or found["hour"].startswith("0"))
-    return Moment(
-        *found.span(), [":".join(parts)], is_time=True, has_detail=bool(found["detail"]), is_certain=is_certain
-    )
+    return Moment(*found.span(), [":".join(parts)], has_detail=bool(found["detail"]), is_certain=is_certain)
 
 
 def times_in(text: str, left: int, right: int) -> list[Moment]:
@@ -184,7 +181,7 @@ def joined(text: str, dates: list[Moment], times: list[Moment]) -> Iterator[Mome
         for time in times:
             if JOINT.fullmatch(text, day.end, time.start):
                 readings = [f"{reading}T{time.readings[0]}" for reading in day.readings]
-                yield Moment(day.start, time.end, readings, is_date=True, is_time=True, has_detail=time.has_detail)
+                yield Moment(day.start, time.end, readings, is_date=True, has_detail=time.has_detail)
 
 
 def moments_in(text: str, start: int, end: int) -> list[Moment]:
