@@ -17,7 +17,7 @@ from harness import Waterline, serving
 from peers import HAVE_PEERS, HOW_TO_GET_PEERS, Page, make_project, reference_config
 
 GOALS = json.loads(Path(__file__).with_name("mcp_goals.json").read_text())
-SETS = ("first", "second", "third")
+SETS = ("first", "second", "third", "fourth")
 
 
 def judge(reply, right):
