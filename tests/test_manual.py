@@ -55,3 +55,13 @@ def test_every_command_among_the_scripts_has_help(tmp_path):
         commands
         and [name for name in commands if "usage:" not in run_script(name, "--help", cwd=tmp_path).stdout] == []
     )
+
+
+BENCHMARKS = [path for path in (REPO / "tests/bench").rglob("*.py") if '"__main__"' in path.read_text("utf-8")]
+
+
+@pytest.mark.parametrize("script", BENCHMARKS, ids=lambda path: path.name)
+def test_every_benchmark_finds_what_it_imports(script, tmp_path):
+    command = [sys.executable, "-c", f"import {script.stem}"]
+    done = subprocess.run(command, cwd=script.parent, env=clean_env(tmp_path), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

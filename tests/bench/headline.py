@@ -20,10 +20,11 @@ sys.path[:0] = [
 ]
 
 from capabilities.common.tokens import estimate_tokens, fitting_length
+from capabilities.engine.cards.listing import card_entry
+from capabilities.engine.cards.loading import read_card
 from harness import Waterline, run_script
 from headline_chart import draw
 from headline_tasks import REAL_CARDS, catalogue, heavy_tasks, light_tasks
-from read_cards import read_card
 from reading import holds_answer
 from stdio_host import StdioHost
 
@@ -80,7 +81,7 @@ def with_waterline(task, host):
     if offered := re.match(r"(?:abstain|ambiguous)\n.*\n(\S+)", reply):
         reply = call("delegate", goal=task.goal, capability=offered[1])
     for tokens in EXPANSIONS:
-        if not conversation.solved and (handle := re.match(r"ok (\w{8})", reply)):
+        if not conversation.solved and (handle := re.match(r"(?:ok|partial \w+) (\w{8})", reply)):
             call("expand", handle=handle[1], query=task.goal.replace(task.args["path"], ""), max_tokens=tokens)
     return conversation
 
@@ -110,9 +111,7 @@ def compare(folder, data, size, kinds, outputs):
     """The row of each kind of task and each design, for a catalogue of one size."""
     cards = catalogue(data, size)
     waterline = Waterline(folder / str(size), cards, root=folder / "root")
-    costs = {
-        name: read_card(waterline.home / "capabilities", name, None)["about"]["definition_tokens"] for name in cards
-    }
+    costs = {name: card_entry(read_card(waterline.home / "capabilities", name)).definition_tokens for name in cards}
     definitions = {"every tool loaded": sum(costs.values()), "five tools filtered": sum(map(costs.get, REAL_CARDS))}
     for kind, tasks in kinds.items():
         for design, tokens in definitions.items():
