@@ -177,6 +177,7 @@ class App:
 # ======================================================================================================================
 
 REFUSED_CODES = ("too_large", "busy", "cancelled")  # failures of a request, which no reply stands for
+RIVAL_SHARE = 0.7  # of the best score, from which on the runner-up is worth naming
 
 
 def call_host_tool(app: App, name: str, sent: Json, caller: Caller) -> Reply:
@@ -240,7 +241,7 @@ def delegate(app: App, brief: Brief, caller: Caller) -> Reply:
 
 def rival_notes(app: App, matches: list[Match]) -> list[str]:
     """Imported servers overlap with each other, and the host cannot know it."""
-    if len(matches) < 2 or matches[1].score < app.settings.thresholds.min_score:
+    if len(matches) < 2 or matches[1].score < max(app.settings.thresholds.min_score, RIVAL_SHARE * matches[0].score):
         return []
     rival = matches[1]
     card = app.catalogue.cards().get(rival.capability)

@@ -244,6 +244,21 @@ def test_a_goal_alone_reaches_the_right_tool(waterline, root):
         assert answer in evidence_text(reply)
 
 
+@pytest.mark.parametrize(
+    ("goal", "text"),
+    [
+        ("read a.txt in logs/", "inner"),
+        ("read `a.txt` from the logs folder", "inner"),
+        ("in logs/, read b.txt", "only inside"),
+        ("read a.txt", "outer"),
+    ],
+)
+def test_a_file_that_is_said_to_be_in_a_folder_is_read_there(waterline, root, goal, text):
+    write_files(root, {"a.txt": "outer", "logs/a.txt": "inner", "logs/b.txt": "only inside"})
+    reply = waterline().delegate(goal)
+    assert (evidence_text(reply).strip(), reply["notes"]) == (text, [])
+
+
 def test_one_call_counts_the_hits_by_file(waterline, root):
     sql = "SELECT file, count(*) FROM data GROUP BY 1 ORDER BY 2 DESC"
     reply = waterline().delegate("count them in till/", tool="search_files", query="/(?i)todo\\b/", sql=sql)

@@ -168,6 +168,7 @@ def test_only_what_is_plainly_a_name_is_searched_for(question, text):
 
 def test_the_newest_commits_are_taken_only_where_nothing_else_narrows_them():
     assert newest_in("show the last 5 commits in").commits == 5
+    assert newest_in("What were the last three changes to about?").commits == 3
     assert newest_in("the last commit by Ann") is None
 
 
@@ -449,6 +450,16 @@ def test_the_first_look_answers_a_plain_question(tmp_path, waterline):
     for goal, answer in answers.items():
         assert re.search(answer, evidence_text(server.delegate(goal, capability="git-history"))), goal
     assert "Plan lunch" in evidence_text(server.delegate("who last changed till/menü.txt", capability="git-history"))
+
+
+def test_a_goal_about_a_repository_in_a_folder_routes_to_its_commits(tmp_path, waterline):
+    fill(tmp_path / "root/till")
+    write_files(tmp_path, {"root/billing.py": "not the repository's"})
+    server = waterline()
+    latest = server.delegate("the last two commits that changed billing.py in till/")
+    assert re.findall(r'"message":"([^"]+)', evidence_text(latest)) == ["Raise the tax", "Start invoicing"]
+    counted = server.delegate("Count commits by author in till/", sql="SELECT count(*) FROM data")
+    assert (counted["capability"], counted["rows"]) == ("git-history", [[3]])
 
 
 def test_a_repository_in_a_second_root_is_read_up_to_that_root(tmp_path, waterline):

@@ -159,6 +159,40 @@ def test_the_output_of_an_mcp_server_is_read_like_any_other(waterline):
     assert server.expand(digest["handle"], sql="SELECT max(number) FROM data")["code"] == "more_pages"
 
 
+@pytest.fixture
+def tracker(waterline):
+    params = "- result (json)\n- state (open|closed|all)\n- perPage (integer, 1..100)\n- limit (integer)\n"
+    server = waterline({"it": f"---\nmcp: s\n---\n## Read tool: give\nGives.\n\n{params}"})
+    (server.home / "capabilities/mcp.json").write_text(json.dumps({"mcpServers": {"s": entry()}}))
+
+    def count(records, **args):
+        args["result"] = text_result(json.dumps(records))
+        return run(server, args=args, sql="SELECT count(*) FROM data")
+
+    return count
+
+
+def test_a_filter_that_was_left_to_its_default_is_named(tracker):
+    empty = tracker([])
+    assert (empty["code"], empty["notes"]) == ("no_match", ["The output is an empty list."])
+    assert 'args {"state":"all"}' in empty["summary"]
+    some = tracker(pulls(7))
+    assert (some["status"], 'args {"state":"all"}' in some["notes"][0]) == ("ok", True)
+    assert tracker([], state="open")["status"] == "ok"
+
+
+def test_a_short_page_is_the_last_only_if_the_tool_declares_that_it_gives_more(tracker):
+    assert tracker(pulls(30), state="all", perPage=100)["notes"] == ["There is no further page."]
+    assert tracker(pulls(30), state="all", limit=100)["notes"] == []
+    assert tracker({"items": pulls(30), "has_more": True}, state="all", perPage=100)["notes"] == []
+
+
+def test_a_count_by_a_key_is_never_taken_for_a_lookup(tmp_path):
+    records = [{"author": f"a{n % 7}", "message": f"Mend part {n} of the whole"} for n in range(300)]
+    records[5]["message"] = "List the commits"
+    assert reply_to(tmp_path, records, goal="tally: number of commits per author").code == "not_computed"
+
+
 def test_a_pattern_counts_records_and_pages_through_all_of_them(cat):
     page = on(cat, "pulls.json", query='/"login": "bo"/')
     seen = []

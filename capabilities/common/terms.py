@@ -21,8 +21,8 @@ STOP_WORDS = frozenset(
         r"\w+",
         """a about after all also am an and any anyone anything are as at be because been being but by can could did
         didn do does doesn doing don for from had has have he her here his how i if in into is isn it its many me much
-        my no not of on or our s she should so some such t than that the their them then there these they this those to
-        us was wasn we were what when where which who whom whose why will with would you your
+        my no not of on or our per s she should so some such t than that the their them then there these they this those
+        to us was wasn we were what when where which who whom whose why will with would you your
         describe explain find give list look please read say says see show summarise summarize summary tell
         aber als am an auf aus bei das dass dem den der des die ein eine einem einen einer eines er es fur gab gibt hat
         hatte haben im ist kann mit nach oder sich sie sind um und viel viele vom von wann war waren warum welche

@@ -103,7 +103,10 @@ def definitions(*, read_only: bool = False) -> list[Json]:
 
 def instructions(cards: Iterable[Card]) -> str:
     """What lets a host know to ask: each live card with its tools or, past the limit, less of them."""
-    opening = "Use delegate for large outputs; name the tool if you know it. Cards and their tools:"
+    opening = (
+        "Use delegate for large outputs; name the tool if you know it. "
+        "Guess arguments and columns: a miss replies with the right ones. Cards and their tools:"
+    )
     live = [card for card in cards if not card.refusal]
     with_tools = [f"{card.name}: {', '.join(tool.name for tool in card.tools)}" for card in live]
     names = [card.name for card in live]

@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from capabilities.common.errors import Failure
-from capabilities.common.jsondata import to_json
+from capabilities.common.jsondata import dump, to_json
 from capabilities.common.tokens import clip, estimate_file
 from capabilities.engine.cards.listing import tool_form
-from capabilities.engine.readout import origin_of
+from capabilities.engine.cards.model import Param
+from capabilities.engine.readout import origin_of, short_text
 from capabilities.engine.routing.choice import Choice
-from capabilities.engine.runs.run import Run
+from capabilities.engine.runs.run import Call, Run
 
 NOTE_TOKENS = 40  # of a failure that was not fatal
+EVERYTHING = "all"  # as the choice of a filter
 MAX_SIGNATURE_CHARS = 120  # a tool with a longer one is offered by its name
 
 
@@ -55,6 +57,25 @@ def settle_state(run: Run, outcome: Outcome, fatal: Failure | None) -> None:
         digest.fall_short("unverified")
 
 
+def unset_filters(call: Call) -> list[Param]:
+    """Where `all` is one of the choices, a read that is given none seldom gives all."""
+    filters = [param for param in call.tool.params if EVERYTHING in param.choices and param.default != EVERYTHING]
+    return [] if call.tool.write else [param for param in filters if param.name not in call.given]
+
+
+def warn_of_filters(run: Run) -> None:
+    """An empty list is no answer while a default may have hidden the records."""
+    filters = unset_filters(run.calls[0]) if len(run.calls) == 1 else []
+    if not filters or run.digest.status != "ok":
+        return
+    advice = f"To leave none out, give args {dump({param.name: EVERYTHING for param in filters})}."
+    if (short_text(run) or "").strip() == "[]":
+        run.digest.fall_short("no_match")
+        run.digest.summary = f"The list is empty, but the tool's default may filter it. {advice}"
+    else:
+        run.digest.notes.append(f"The tool's default may filter this. {advice}")
+
+
 def conclude(run: Run, outcome: Outcome) -> None:
     """Give the digest its state. A failure never looks like empty data."""
     digest = run.digest
@@ -65,6 +86,7 @@ def conclude(run: Run, outcome: Outcome) -> None:
     if not outcome.checked or (run.has_written and not run.brief.fields):  # a deed was asked for, not values
         digest.missing = [field.name for field in run.brief.fields]
     settle_state(run, outcome, fatal)
+    warn_of_filters(run)
     run.record.origin = origin_of(run)
 
 

@@ -15,7 +15,7 @@ from capabilities.common.guards import guard_path
 from capabilities.common.tokens import clip, estimate_file, estimate_tokens
 from capabilities.engine import limits, worker
 from capabilities.engine.brief import Brief
-from capabilities.engine.cards.model import loose_name
+from capabilities.engine.cards.model import UNBOUNDED, loose_name
 from capabilities.engine.digest import LIMIT_CODES, Digest, Evidence, size_of
 from capabilities.engine.places import SAMPLES, TOOLS
 from capabilities.engine.programs import Clock, Programs
@@ -69,6 +69,16 @@ def table_file(call: Call) -> str:
     return next((word for word in arguments if not word.startswith("-")), "")
 
 
+def promised_page_size(call: Call) -> int:
+    """A tool that declares no limit may have one all the same, and give fewer records than it has."""
+    for param in call.tool.params:
+        size = call.values.get(param.name)
+        is_limited = param.bounds[1] < UNBOUNDED[1] and param.name in call.given
+        if PAGE_SIZE.fullmatch(loose_name(param.name)) and is_limited and isinstance(size, int):
+            return size
+    return 0
+
+
 def origin_of(run: Run) -> Origin:
     origin = Origin()
     if failure := next((call.failure for call in run.calls if call.failure), None):
@@ -80,6 +90,7 @@ def origin_of(run: Run) -> Origin:
         origin.encoding = str(call.values.get("encoding", ""))
         origin.is_computed = "sql" in call.values
         origin.took_goal = any("goal" in param.from_goal for param in call.tool.params)
+        origin.page_size = promised_page_size(call)
         for param in call.tool.params:
             if PAGE_SIZE.fullmatch(loose_name(param.name)) or PAGE_START.fullmatch(loose_name(param.name)):
                 origin.paging[param.name] = call.values.get(param.name, param.default)

@@ -106,8 +106,9 @@ class Preparer:
             refuse_stand_in(tool, given, unused)
             run.digest.notes.append(unused_note(tool, unused))
         shown, argv = self.command_of(run, tool, values)
-        asked = question(run.brief.goal, tool, given)
-        return Call(tool, label_of(tool, given), visible(shown), argv, values, asked, repaired.has_unknown)
+        asked = question(clues.brief.goal if clues else run.brief.goal, tool, given)
+        label = label_of(tool, given)
+        return Call(tool, label, visible(shown), argv, values, asked, repaired.has_unknown, tuple(given))
 
     def command_of(self, run: Run, tool: Tool, values: Json) -> tuple[str, list[str]]:
         """A call as a person sees it, and its words if it runs a program."""

@@ -11,6 +11,7 @@ from capabilities.engine.reading.evidence import found_in
 from capabilities.engine.reading.find import search_passages, whole
 from capabilities.engine.reading.overviews.glance import glance
 from capabilities.engine.reading.pages import CLOSING_TOKENS, page_of
+from capabilities.engine.reading.paging import is_last_page
 from capabilities.engine.reading.question import Question, absence
 from capabilities.engine.reading.rawfile import RawFile, open_raw, readable
 from capabilities.engine.reading.request import LINES, MIN_ROOM, Found, Search, is_exact
@@ -21,6 +22,7 @@ ADVICE_TOKENS = 16  # kept for the words that are absent, or the way to the next
 NOTE_TOKENS = 30
 CLOSING_NOTE = re.compile(rb"\nNote: (.*)\n\Z")
 LAST_LINE_BYTES = 400
+LAST_PAGE = "There is no further page."
 
 
 def own_query(question: Question) -> Found:
@@ -105,9 +107,11 @@ def answer(search: Search) -> Found:
         if binary := exact_raw.describe_binary():
             return Found(binary=binary, summary=binary, total_lines=exact_raw.total_lines)
         with readable(exact_raw) as raw:
-            note = closing_note(raw)
+            shape = recognise(raw)
+            is_all = shape.records and is_last_page(raw, shape.records, search.origin)
+            note = closing_note(raw) or (LAST_PAGE if is_all else "")
             search = replace(search, tokens=search.tokens - estimate_tokens(note))
-            found = reply_to(Question(raw, recognise(raw), search))
+            found = reply_to(Question(raw, shape, search))
     if note and not any(note in text for text in [*(found.notes or []), *(one.text for one in found.evidence)]):
         found.notes = [*(found.notes or []), note]
     return found

@@ -28,6 +28,7 @@ from capabilities.engine.reading.records import Records
 from capabilities.engine.reading.request import LINES, TABLE_COPY, Found, Search
 from capabilities.engine.reading.shape import Shape, recognise
 
+EMPTY_LIST = "The output is an empty list."
 NO_RECORDS = f"The output has no records. Its text is in the table {LINES}."
 CLOSING_TOKENS = 36  # for the line that counts the rows, and says how to get the rest
 LINES_VIEW = """CREATE TEMP VIEW lines AS SELECT n, text,
@@ -249,7 +250,8 @@ def run_sql(tables: Tables) -> Found:
     search = tables.search
     database = tables.open_for(search.sql)
     lacks_records = reads(search.sql, "data") and not tables.has_records
-    notes = [NO_RECORDS] if lacks_records else [*database.notes, *database.remarks(search.sql)]
+    absence = EMPTY_LIST if tables.shape.sample.strip() == b"[]" else NO_RECORDS
+    notes = [absence] if lacks_records else [*database.notes, *database.remarks(search.sql)]
     rows = database.query(search.sql)
     try:
         columns = list(next(rows))

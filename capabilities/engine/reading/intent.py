@@ -39,7 +39,7 @@ FILLER = (  # words that any goal may have, whatever it asks
     r"|page|article|repo|repository|went|got|get|made|makes?|happen(?:s|ed)?|caused?|reason|main"
     r"|common(?:est)?|frequent(?:ly)?|overall|exactly|according"
 )
-SUBJECT = re.compile(r"\b(?:which|how many|number of|count the|all(?: the)?|every) (\w+)")
+SUBJECT = re.compile(r"\b(?:which|how many|number of|count(?: the)?|all(?: the)?|every) (\w+)")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from capabilities.engine.cards.model import loose_name
 from capabilities.engine.reading.fields import Field, walk
 from capabilities.engine.reading.rawfile import RawFile
 from capabilities.engine.reading.records import Records
-from capabilities.engine.reading.request import PAGE_SIZE, PAGE_START
+from capabilities.engine.reading.request import PAGE_SIZE, PAGE_START, Origin
 
 ENVELOPE_BYTES = 8000  # on each side of the list
 USUAL_SIZES = (10, 20, 25, 30, 50, 100, 200, 250, 500, 1000)  # of a page, where the tool does not say
@@ -66,6 +66,12 @@ def is_full_page(paging: Json, count: int) -> bool:
     if isinstance(size, int):
         return count == size
     return bool(paging) and count in USUAL_SIZES
+
+
+def is_last_page(raw: RawFile, records: Records, origin: Origin) -> bool:
+    """Whether the tool had room for more records, and the output shows no sign of any."""
+    is_short = not records.is_single and records.count < origin.page_size
+    return is_short and not origin.code and not more_pages(raw, records, origin.paging)
 
 
 def more_pages(raw: RawFile, records: Records, paging: Json) -> str | None:

@@ -110,7 +110,7 @@ class Question:
     def is_lookup_of_records(self) -> bool:
         """A count or a ranking is one only if it asks for a key of a record or two: "how many stars has gitfiti"."""
         intent = self.intent
-        if intent.ranks and intent.asks_which:
+        if (intent.ranks and intent.asks_which) or (intent.counts and BREAKDOWN.search(self.search.query)):
             return False
         is_about_a_value = self.touched or re.search(r"\d|how much|total", self.search.query.lower())
         if (intent.computes and not is_about_a_value) or (intent.counts and not self.touched):

@@ -32,6 +32,7 @@ class Origin:
     table: str = ""  # the file that the table reader read, on which `sql` runs
     encoding: str = ""
     paging: Json = field(default_factory=dict)  # the tool's paging parameters, with the values that they had
+    page_size: int = 0  # if the tool was asked for one within the limit that it declares, and so is held to it
     is_computed: bool = False  # the tool was given SQL of its own
     took_goal: bool = False  # or the goal, to choose by
     code: str = ""  # if a call failed or its output was cut

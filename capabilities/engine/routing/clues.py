@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,15 @@ from capabilities.engine.reading.ranges import lines_in_goal
 from capabilities.engine.routing import wording
 from capabilities.engine.routing.features import Vector, stem, words_of
 from capabilities.engine.routing.meanings import hinted_meanings, single_meanings
-from capabilities.engine.routing.mentions import Mention, composed, find_mentions, locate, sample_of, without_places
+from capabilities.engine.routing.mentions import (
+    Mention,
+    composed,
+    find_mentions,
+    locate,
+    sample_of,
+    with_joined_paths,
+    without_places,
+)
 from capabilities.engine.routing.mood import MAKING_VERBS, Mood, mood_of
 
 MAX_ITEMS = 20  # of the arguments and their lists, among which to look for places
@@ -167,6 +176,9 @@ def without_payload(goal: str, mentions: list[Mention]) -> str:
 
 def read_clues(brief: Brief, roots: Sequence[Path]) -> Clues:
     mentions = [] if brief.sought == brief.goal else find_mentions(brief.goal, roots)  # a /pattern/ is no path
+    if (joined := with_joined_paths(brief.goal, mentions, roots)) != brief.goal:
+        brief = replace(brief, goal=joined)
+        mentions = find_mentions(joined, roots)
     goal = without_payload(brief.goal, mentions)
     in_goal = mentions if goal == brief.goal else find_mentions(goal, roots)
     places = [mention for mention in dict.fromkeys([*in_goal, *mentions_in_args(brief, roots)]) if mention.sure]

@@ -108,6 +108,8 @@ def reader_for(scores: dict[str, float], cards: Mapping[str, Card], clues: Clues
     brief = clues.brief
     if not (clues.places and (clues.is_bare or brief.states_operation)):
         return None
+    if brief.sql and clues.places[0].is_folder and not clues.is_bare:  # it may be over commits as well as over lines
+        return None
     wants_text = bool(brief.lines or lines_in_goal(brief.goal) or (brief.sought and clues.is_bare))
 
     def preference(card: Card) -> tuple[bool, bool, float]:

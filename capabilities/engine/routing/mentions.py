@@ -27,6 +27,7 @@ LIKE_A_SITE = r"^www\.|\.(com|org|net)\b"
 MAX_NAME_WORDS = 8  # before the last, in a file name with spaces
 MAX_PATH_CHARS = 4096  # no system opens a longer one
 INSIDE = ("in", "inside", "under", "within")
+LEADING_TO_A_FOLDER = rf"(?i:{'|'.join(INSIDE)}|of|from) (?:the )?(?:folder |directory |repo |repository )?\W?"
 FOLDER_DEPTHS = ("*", "*/*")  # where to look for a folder that is called by its last name alone
 SAMPLED_FOLDERS = 40  # to tell what a folder holds
 SAMPLED_ENTRIES = 50  # of each
@@ -199,6 +200,30 @@ def find_mentions(goal: str, roots: Sequence[Path]) -> list[Mention]:
 def other_mention(name: str, near: Neighbours, roots: Sequence[Path]) -> Mention | None:
     folder = None if "." in name else called_folder(name, near, roots) or implied_folder(name, near, roots)
     return folder if folder or name.isalnum() else missing_place(name, near)
+
+
+def path_inside(folder: Mention, file: Mention, goal: str, roots: Sequence[Path]) -> str | None:
+    """The folder's own file, if the goal names one that is nowhere else, or says that it is in there."""
+    path = os.path.join(folder.text, file.text)
+    is_placed = re.search(rf"{re.escape(file.text)}\W? {LEADING_TO_A_FOLDER}{re.escape(folder.text)}", goal)
+    is_meant = file.is_meant and path != file.text and (is_placed or not file.sure)
+    return path if is_meant and os.path.isfile(locate(path, roots)) else None
+
+
+def with_joined_paths(goal: str, mentions: list[Mention], roots: Sequence[Path]) -> str:
+    """A goal in which "README.md in docs/" is `docs/README.md`."""
+    folders = [mention for mention in mentions if mention.is_folder and mention.sure]
+    files = [mention for mention in mentions if mention.type == "path" and not mention.is_folder]
+    if len(folders) != 1:
+        return goal
+    paths = {file.text: path for file in files if (path := path_inside(folders[0], file, goal, roots))}
+    if paths:
+        label = "|".join(wording.FOLDER_WORDS | wording.REPOSITORY_WORDS)
+        folder = rf"(?<![\w/.-])(?:{LEADING_TO_A_FOLDER})?{re.escape(folders[0].text)}(?![\w/-]|\.\w)"
+        goal = re.sub(rf"{folder}[\"'`]?(?: (?:{label})\b)?,?", "", goal)
+    for name, path in paths.items():
+        goal = with_place_as(goal, name, path.replace("\\", "\\\\"))
+    return " ".join(goal.split()) if paths else goal
 
 
 def narrowness(card: Card, mention: Mention) -> int:

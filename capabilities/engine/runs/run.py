@@ -35,6 +35,7 @@ class Call:
     values: Json
     question: str  # the goal, less the places that these values name
     has_unknown: bool = False  # the brief gave it an argument that it does not have
+    given: tuple[str, ...] = ()  # the names of the values that are no defaults
     has_begun: bool = False  # the tool has it, so a write may have taken effect
     errors: str = ""  # the ends of its standard error
     failure: Failure | None = None

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from codebase.question import IDENTIFIER, KIND
+from timeline.date_phrases import NUMBER_WORDS
 
 ADDING = r"introduced?|add(?:ed)?|created?|defined?"
 REMOVING = r"removed?|deleted?|drop(?:ped)?"
@@ -22,9 +23,10 @@ WORD = r"[^\W\d][\w$-]*"
 PLAIN_NAME = re.compile(rf"(?:the )?(?:{KIND} ({WORD})|({WORD}) {KIND})|({WORD})", re.IGNORECASE)
 NO_NAME = re.compile(r"(?i)it|this|that|these|those|them|the|an?|to|in|and|from|first|most|what|file|files|code")
 NEWEST = re.compile(
-    r"\b(?:last|latest|newest|most recent) (?:(?P<count>[1-9]\d{0,5}) commits|commit|(?P<merge>merge)(?: commit)?)"
-    r"(?: (?:in|of|to|on|for|touch(?:ed|ing)?|changed?))?"
-    r"(?: (?:the|this|my|our))?(?: (?:[\w-]+ )?(?:repo|repository|project)| folder)?\W*$",
+    r"\b(?:last|latest|newest|most recent) "
+    rf"(?:(?P<count>[1-9]\d{{0,5}}|{'|'.join(NUMBER_WORDS)}) (?:commits|changes)|commit|(?P<merge>merge)(?: commit)?)"
+    r"(?: (?:that|which))?(?: (?:in|of|to|on|for|touch(?:ed|ing)?|chang(?:ed?|ing)|modified))?"
+    r"(?: (?:the|this|my|our))?(?: (?:[\w-]+ )?(?:repo|repository|project)| folder)?(?: about)?\W*$",
     re.IGNORECASE,
 )
 LAST_CHANGE = re.compile(  # with nothing after it but the path, which the server has taken out
@@ -77,7 +79,10 @@ def name_in(thing: str) -> str:
 def newest_in(question: str) -> Newest | None:
     """From "the last 5 commits", but not from "the last commit by Ann", which may lie further back."""
     match = NEWEST.search(question)
-    return Newest(int(match["count"] or 1), bool(match["merge"])) if match else None
+    if not match:
+        return None
+    count = (match["count"] or "1").lower()
+    return Newest(int(count) if count.isdigit() else NUMBER_WORDS.index(count) + 1, bool(match["merge"]))
 
 
 def asks_for_last_change(question: str) -> bool:
