@@ -225,6 +225,15 @@ def test_a_weak_fit_is_not_run_but_what_is_plainly_meant_is(waterline):
     assert evidence_text(server.delegate("delete the prices", capability="two", tool="list_stock")) == "list_stock\n"
 
 
+def test_an_imported_card_is_named_beside_the_one_that_ran_only_if_it_fits_nearly_as_well(waterline):
+    imported = "---\nmcp: s\n---\n## Examples\n- list the apple prices\n## Read tool: get_prices\nGets prices.\n"
+    mine = written(("Read", "list_prices", ""), examples=["list the apple prices", "how dear are ripe pears today"])
+    server = waterline({"mine": mine, "theirs": imported})
+    close, far = (server.delegate(goal) for goal in ["list the prices", "how dear are ripe pears and apple prices"])
+    assert close["notes"] == ["theirs also fits: get_prices()"]
+    assert (far["capability"], far["notes"]) == ("mine", [])
+
+
 def test_any_goal_is_routed_and_no_question_or_order_gets_the_wrong_kind_of_tool(roots):
     rng = random.Random(4)
     router = Router(Index().of(CARDS.values()), roots, Thresholds())

@@ -103,12 +103,18 @@ def takes_sql(card: Card) -> bool:
     return any(param.name == "sql" for tool in card.tools for param in tool.params)
 
 
+def wants_a_reader(clues: Clues) -> bool:
+    """SQL about a folder is no sign of it, since that may be over commits as well as over lines."""
+    if not clues.places:
+        return False
+    is_open = bool(clues.brief.sql) and clues.places[0].is_folder
+    return clues.is_bare or (clues.brief.states_operation and not is_open)
+
+
 def reader_for(scores: dict[str, float], cards: Mapping[str, Card], clues: Clues) -> Card | None:
     """The card that reads a brief's place, when that is plainly wanted. Lines are those of the file as it is."""
     brief = clues.brief
-    if not (clues.places and (clues.is_bare or brief.states_operation)):
-        return None
-    if brief.sql and clues.places[0].is_folder and not clues.is_bare:  # it may be over commits as well as over lines
+    if not wants_a_reader(clues):
         return None
     wants_text = bool(brief.lines or lines_in_goal(brief.goal) or (brief.sought and clues.is_bare))
 
