@@ -229,7 +229,7 @@ def test_an_imported_card_is_named_beside_the_one_that_ran_only_if_it_fits_nearl
     imported = "---\nmcp: s\n---\n## Examples\n- list the apple prices\n## Read tool: get_prices\nGets prices.\n"
     mine = written(("Read", "list_prices", ""), examples=["list the apple prices", "how dear are ripe pears today"])
     server = waterline({"mine": mine, "theirs": imported})
-    close, far = (server.delegate(goal) for goal in ["list the prices", "how dear are ripe pears and apple prices"])
+    close, far = (server.delegate(goal) for goal in ["apple prices today", "list the dear apple prices today"])
     assert close["notes"] == ["theirs also fits: get_prices()"]
     assert (far["capability"], far["notes"]) == ("mine", [])
 
