@@ -9,7 +9,7 @@ import pytest
 
 from capabilities.common.errors import Failure
 from capabilities.common.guards import guard_path, is_private
-from capabilities.engine.brief import Brief
+from capabilities.engine.brief import EXPAND, Brief, read_brief
 from capabilities.engine.calls.guard import allowed_url, named_sites
 from capabilities.engine.cards.model import Param
 from capabilities.engine.cards.values import repair
@@ -45,6 +45,31 @@ def test_a_write_gets_only_aliases_and_lossless_conversions(waterline):
     for args in ({"limit": 1000}, {"limit": 2.5}, {"colour": "red"}, {"order": "sideways"}, "{broken"):
         digest = run(server, tool="run_it", args=args)
         assert (digest["status"], digest["calls"]) == ("needs_input", [])
+
+
+def test_a_read_knows_a_required_parameter_by_its_last_word_if_no_other_has_it():
+    pull, issue = (Param(name, "integer", required=True) for name in ("pullNumber", "issue_number"))
+    assert repair([pull], {"number": 7}).values == {"pullNumber": 7}
+    assert repair([pull, issue], {"number": 7, "pullNumber": 1}).values == {"issue_number": 7, "pullNumber": 1}
+    assert repair([pull, issue], {"number": 7}).values == {}
+    with pytest.raises(Failure, match="no argument 'number'"):
+        repair([pull], {"number": 7}, write=True)
+
+
+@pytest.mark.parametrize(
+    ("query", "read"),
+    [
+        (r"\bERROR\b", r"/\bERROR\b/"),
+        (r"took \d+ ms|time.*out", r"/took \d+ ms|time.*out/i"),
+        (r"C:\data\build\.git", None),
+        ('"a.*b"', None),
+        ("what does import java.util.* do here", None),
+        ("(.*", None),
+        ("^1.2.3 or C++", None),
+    ],
+)
+def test_a_pattern_is_known_without_its_slashes(query, read):
+    assert read_brief(EXPAND, {"handle": "h", "query": query}).query == (read or query)
 
 
 def test_the_host_tools_absorb_their_arguments_too(waterline):

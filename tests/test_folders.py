@@ -96,6 +96,8 @@ def test_a_lead_has_no_markup(readme):
         ("/^# todo/i", "cart.py:1 cart.py:4"),
         ("search for /^$/ in", "README.md:3 README.md:5 cart.py:3"),
         ("toDouble()", "cart.py:2"),
+        (r"todo\((nobody|\w+)\)|\btodo.*tips", "cart.py:4 app.ts:2"),
+        (r"\bTODO\b.*TIP", ""),
     ],
 )
 def test_a_search_finds_words_a_phrase_a_pattern_or_what_a_goal_asks_for(find, query, hits):
@@ -257,6 +259,13 @@ def test_a_file_that_is_said_to_be_in_a_folder_is_read_there(waterline, root, go
     write_files(root, {"a.txt": "outer", "logs/a.txt": "inner", "logs/b.txt": "only inside"})
     reply = waterline().delegate(goal)
     assert (evidence_text(reply).strip(), reply["notes"]) == (text, [])
+
+
+def test_hits_that_do_not_fit_are_counted_by_file_and_their_line_numbers_are_not_summed(waterline, root):
+    write_files(root, {f"many/{name}.py": "import zebra\n" * 40 for name in "abcdefgh"})
+    reply = waterline().delegate("", tool="search_files", args={"path": "many", "query": "zebra"})
+    assert reply["overview"]["text"].count(".py x40") == 8
+    assert "sum" not in reply["overview"]["text"]
 
 
 def test_one_call_counts_the_hits_by_file(waterline, root):

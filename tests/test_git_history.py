@@ -101,6 +101,18 @@ def test_each_touched_file_is_a_record_whatever_its_name_and_the_message_hold(re
     assert [record.get("body") for record in found[:2]] == ["M\tfake.py\n\x01", None]
 
 
+def test_lines_are_counted_on_request_through_renames_and_binary_files(repo):
+    repo.git("mv", "billing.py", "tax.py")
+    repo.commit("Move", {"a\tb": "1\n2\n3\n", "logo.bin": "\0\n", "tax.py": "RATE = 21\nDAYS = 30\n#\n", "z": "1\n"})
+    repo.commit("Nothing")
+    commits = records(repo.top, "commits", "--question=which commit added the most lines")
+    assert [(found["added"], found["removed"]) for found in commits] == [(0, 0), (5, 0), (1, 0), (1, 1), (2, 0)]
+    files = records(repo.top, "files", "--count-lines", "--limit=4")
+    assert {found["file"]: found["added"] for found in files} == {"a\tb": 3, "logo.bin": 0, "tax.py": 1, "z": 1}
+    followed = records(repo.top, "commits", "--count-lines", "--path=tax.py")
+    assert [found["added"] for found in followed] == [1, 1, 2]
+
+
 def test_a_limit_gives_exactly_so_many_records_and_says_when_it_splits_a_commit(repo):
     repo.commit("Three", {"a": "1", "b": "2", "c": "3"})
     assert len(records(repo.top, "commits", "--limit=2")) == 2

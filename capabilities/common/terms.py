@@ -37,6 +37,8 @@ CJK_RUN = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 WORD = re.compile(r"[^\W_]+")
 COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:@,'][^\W_]+)+")  # ORD-88213, 10.0.0.7, 40,000, o'hare
 SUFFIX = re.compile(r"(?<=\w{4})(?:ations?|ings?|ions?|ie[sd]|e[sdnr]|ly|[ey])$|(?<=\w{3})(?:ing|ed|(?<!s)s)$")
+PATTERN_SIGNS = r"\.[*+]|\\[sdwSDW][*+?{]|^\\b|\\b$|\\[(\[]|\][*+{]|\(\?[:=!<i]"  # which words and paths lack
+MAX_PATTERN_WORDS = 4  # more are a sentence that has such a sign in it
 MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")
 MONTH = "(?P<month>sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + ")"
 DAY = r"(?P<{}>[0-3]?\d)(?:st|nd|rd|th)?\b"
@@ -200,3 +202,15 @@ def find_term(term: Term, text: str, folded: str) -> Iterator[tuple[int, float]]
             elif share:
                 yield at, strength * share
             at = folded.find(form, end)
+
+
+def with_slashes(query: str) -> str:
+    """A regular expression that came bare, as `/pattern/`. Like words, it fits any case, unless it has a capital."""
+    is_marked = re.fullmatch(r'/.+/i?|["“].+["”]', query)
+    if is_marked or len(query.split()) > MAX_PATTERN_WORDS or not re.search(PATTERN_SIGNS, query):
+        return query
+    try:
+        re.compile(query)
+    except (re.error, RecursionError, OverflowError):
+        return query
+    return f"/{query}/i" if query.islower() else f"/{query}/"

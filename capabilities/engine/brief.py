@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from capabilities.common.errors import Failure
 from capabilities.common.jsondata import Json, as_object, text_of
+from capabilities.common.terms import with_slashes
 from capabilities.engine import limits
 from capabilities.engine.cards.model import Card, Param, Tool
 from capabilities.engine.cards.params import parse_field
@@ -204,7 +205,7 @@ def read_brief(tool: Tool, sent: Json) -> Brief:
         tool=values.get("tool", "")[:MAX_TOOL_NAME],
         args=values.get("args", {}),
         handle=values.get("handle", "").strip("\"'` \n").lower(),
-        query=values.get("query", "").strip(),
+        query=with_slashes(values.get("query", "").strip()),
         lines=values.get("lines", "").strip(),
         sql=values.get("sql", "").strip(),
         around=values.get("around", 0),

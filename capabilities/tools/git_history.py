@@ -13,7 +13,7 @@ from repos.blame import blame_lines
 from repos.commits import Filters, commit_records, file_records
 from repos.finding import find_scope
 from repos.patches import show_diff, show_uncommitted
-from repos.question import asks_for_last_change
+from repos.question import asks_for_last_change, asks_for_size
 from repos.revisions import require_history
 from repos.scope import Scope
 from script import run, warn
@@ -61,6 +61,7 @@ def parse_options() -> argparse.Namespace:
         verb.add_argument("--until", default="", help="a date, which is included")
         verb.add_argument("--revisions", default="", help="a branch, a tag, or a range such as main..HEAD")
         verb.add_argument("--limit", type=positive, default=LIMIT, help="how many records")
+        verb.add_argument("--count-lines", action="store_true", help="with the numbers of lines added and removed")
     commits.add_argument("--code", default="", help="only commits that add or remove this text")
     files.set_defaults(code="")
     diff.add_argument("--commit", default="", help="an id, a branch, a tag or a range; by default the latest commit")
@@ -87,6 +88,7 @@ def main() -> None:
             code=options.code,
             revisions=options.revisions,
             only_last=options.limit == LIMIT and asks_for_last_change(options.question),
+            count_lines=options.count_lines or asks_for_size(options.question),
         )
         records = commit_records if options.verb == "commits" else file_records
         print_records(scope, records(scope, filters), options.limit)

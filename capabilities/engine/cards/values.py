@@ -139,6 +139,13 @@ def param_named(params: list[Param], name: str) -> Param | None:
     return None
 
 
+def param_ending_in(params: list[Param], name: str, args: Json) -> Param | None:
+    """The only required parameter that was not sent and whose last word is that name: `pullNumber` for `number`."""
+    lacking = [param for param in params if param.required and param.name not in args]
+    fitting = [param for param in lacking if re.split("[-_]|(?<=[a-z])(?=[A-Z])", param.name)[-1].lower() == name]
+    return fitting[0] if len(fitting) == 1 else None
+
+
 def absorb(param: Param | None, name: str, args: Json, values: Json, *, write: bool) -> str:
     """Add one argument to `values`, and say how it was repaired, if it was. One of no use is a ValueError."""
     if not param:
@@ -162,6 +169,8 @@ def repair(params: list[Param], args: Json, *, write: bool = False) -> Repaired:
         if given is None or (given == "" and not write):
             continue
         param = param_named(params, name)
+        if not param and not write:
+            param = param_ending_in(params, name, args)
         has_unknown |= param is None
         try:
             notes.append(absorb(param, name, args, values, write=write))

@@ -15,6 +15,7 @@ from capabilities.common.terms import (
     TROUBLE_TERM_FORMS,
     fold,
     is_boundary,
+    with_slashes,
 )
 
 # The words of a goal that say what to do and where, and not what to look for.
@@ -131,7 +132,7 @@ def words_query(text: str, skipped: frozenset[str]) -> Query:
 def parse_query(text: str) -> Query | None:
     """A query as a host states it, or a whole goal. None if that asks about the folder and not for anything in it."""
     text = text.strip()
-    if written := PATTERN.fullmatch(text):
+    if written := PATTERN.fullmatch(text if GLOB_IN_GOAL.search(text) else with_slashes(text)):
         return pattern_query(written)
     phrase = re.fullmatch(r'["“](.+)["”]', text)
     if phrase and not re.search(r'["”]\s*(or|and|[,|])\s*["“]', text, re.IGNORECASE):

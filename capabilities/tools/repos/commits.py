@@ -11,7 +11,7 @@ from capabilities.common.jsondata import Json
 from capabilities.common.textio import fold
 from codebase.brevity import some
 from repos.dates import git_dates
-from repos.log import Commit, read_log
+from repos.log import Change, Commit, read_log
 from repos.question import Sought, newest_in, sought_in
 from repos.revisions import require, revisions_in
 from repos.scope import Scope, Secrets
@@ -31,6 +31,7 @@ class Filters:
     code: str = ""
     revisions: str = ""
     only_last: bool = False
+    count_lines: bool = False  # which makes git compare every file, and is far slower
 
 
 def commit_records(scope: Scope, filters: Filters) -> Iterator[Json]:
@@ -39,6 +40,9 @@ def commit_records(scope: Scope, filters: Filters) -> Iterator[Json]:
         return (found_record(scope, commit) for commit in commits)
     if sought := sought_in(filters.question):
         return origin_records(scope, filters, sought)
+    if filters.count_lines:
+        commits = select(scope, filters, ["--numstat"], with_files=True)
+        return (plain_record(commit) | line_counts(commit.changes) for commit in commits)
     return map(plain_record, select(scope, filters, [], with_files=False))
 
 
@@ -47,11 +51,12 @@ def file_records(scope: Scope, filters: Filters) -> Iterator[Json]:
     if sought := sought_in(filters.question):
         yield from origin_records(scope, filters, sought)
         return
-    for commit in select(scope, filters, [], with_files=True):
+    for commit in select(scope, filters, ["--numstat"] if filters.count_lines else [], with_files=True):
         body = commit.body
         for change in commit.changes:
             file = {"file": scope.shown(change.path), "status": change.status, "old_file": scope.shown(change.old_path)}
-            yield record(commit, **file, body=body)
+            counts = line_counts([change]) if filters.count_lines else {}
+            yield record(commit, **file, body=body) | counts
             body = ""
 
 
@@ -129,6 +134,10 @@ def record(commit: Commit, **more: str) -> Json:
 
 def plain_record(commit: Commit) -> Json:
     return record(commit, refs=commit.refs)
+
+
+def line_counts(changes: list[Change]) -> Json:
+    return {"added": sum(change.added for change in changes), "removed": sum(change.removed for change in changes)}
 
 
 def found_record(scope: Scope, commit: Commit) -> Json:

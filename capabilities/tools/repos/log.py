@@ -20,6 +20,8 @@ class Change(NamedTuple):
     path: str
     status: str
     old_path: str = ""  # before a rename
+    added: int = 0  # lines, if they were counted; a binary file has none
+    removed: int = 0
 
 
 @dataclass
@@ -39,7 +41,7 @@ def read_log(scope: Scope, options: Sequence[str], *, with_files: bool) -> Itera
     follows = not scope.is_folder
     words = ["log", "-z", f"--format={FORMAT}", "--encoding=UTF-8", "--root", "--no-notes", *PLAIN_DIFF]
     if with_files or follows:
-        words += ["--name-status", "-M"]
+        words += ["--raw", "-M"]
     if follows:
         words.append("--follow")
     for commit in parse_log(scope.git.fields(*words, *options, "--", *scope.pathspec)):
@@ -51,19 +53,27 @@ def read_log(scope: Scope, options: Sequence[str], *, with_files: bool) -> Itera
 
 def bounded(change: Change, bound: str) -> Change:
     """A file that was moved in from outside is new here."""
-    return Change(change.path, "added") if change.old_path and not is_within(change.old_path, bound) else change
+    if change.old_path and not is_within(change.old_path, bound):
+        return change._replace(status="added", old_path="")
+    return change
 
 
 def parse_log(fields: Iterator[str]) -> Iterator[Commit]:
+    """A commit's changes come as `:modes ids status`. With `--numstat` their counts follow, in the same order."""
     commit = None
+    counted = 0
     for first in fields:
-        status = first.strip()[:1]
-        if commit and status:
-            commit.changes.append(parse_change(status, fields))
-            continue
-        if commit:
-            yield commit
-        commit = Commit([], *[readable(next(fields)).strip() for _ in PLACEHOLDERS])
+        entry = first.lstrip("\n")
+        if commit and entry.startswith(":"):
+            commit.changes.append(parse_change(entry.split()[-1][0], fields))
+        elif commit and entry:
+            commit.changes[counted] = with_counts(commit.changes[counted], entry, fields)
+            counted += 1
+        else:
+            if commit:
+                yield commit
+            commit = Commit([], *[readable(next(fields)).strip() for _ in PLACEHOLDERS])
+            counted = 0
     if commit:
         yield commit
 
@@ -72,3 +82,12 @@ def parse_change(status: str, fields: Iterator[str]) -> Change:
     """A rename or a copy names its source first."""
     source = next(fields) if status in "RC" else ""
     return Change(next(fields), STATUSES.get(status, "modified"), source if status == "R" else "")
+
+
+def with_counts(change: Change, entry: str, fields: Iterator[str]) -> Change:
+    """A rename has no path in its entry, but two after it. A binary file has dashes for counts."""
+    added, removed, path = entry.split("\t", 2)
+    if not path:
+        next(fields)
+        next(fields)
+    return change if added == "-" else change._replace(added=int(added), removed=int(removed))

@@ -34,6 +34,7 @@ LAST_CHANGE = re.compile(  # with nothing after it but the path, which the serve
     r"(?:\W+(?:and|when|why|by whom|in which commit))*\W*",
     re.IGNORECASE,
 )
+SIZE = re.compile(r"(?i)\b(?:lines|insertions|additions|deletions|churn|biggest|largest|smallest)\b")
 REVISION = r"(?!\d{1,6}\b(?!\.\d))[\w/-]+(?:[.~^][\w/-]*)*?"  # a year could pass for the start of an id
 RANGE = re.compile(
     rf"\b(?:between|from) (?P<old>{REVISION}) (?:and|to) (?P<new>{REVISION})\.?(?![\w.~^/-])"
@@ -87,6 +88,10 @@ def newest_in(question: str) -> Newest | None:
 
 def asks_for_last_change(question: str) -> bool:
     return bool(LAST_CHANGE.fullmatch(question))
+
+
+def asks_for_size(question: str) -> bool:
+    return bool(SIZE.search(question))
 
 
 def range_in(question: str) -> str:

@@ -20,7 +20,7 @@ MAX_TOUCHED = 5
 MAX_UNTOUCHED = 8
 UNTOUCHED_BESIDE = 2  # those that the goal touches, which is a guess
 MANY_KEYS = 12  # with so many to show, those of nested objects are left out
-ASKED_VALUES = 25  # the most commonest values of a key that the goal touches
+ASKED_VALUES = 25  # the most commonest values of a key that the goal touches, or of the only one worth a profile
 USUAL_VALUES = 5  # and of any other
 FEW_VALUES = 12  # a number with no more different values is a category too
 VALUE_TOKENS = 14
@@ -122,9 +122,9 @@ class Profiler:
     def is_telling(self, key: str) -> bool:
         """Whether a key is worth a profile unasked: a measure, a date or a category, and not the same everywhere."""
         distinct = len(set(self.samples[key]))
-        is_id = key in self.names or re.search(r"(?i)(?:^|[._ ])id$", key)
-        is_ordered = self.is_date(key) or self.is_number(key)
-        return distinct > 1 and not is_id and (is_ordered or 2 * distinct <= len(self.samples[key]))
+        is_id = re.search(r"(?i)(?:^|[._ ])id$", key) or (key == "line" and self.is_number(key))
+        is_measure = key not in self.names and (self.is_date(key) or self.is_number(key))
+        return distinct > 1 and not is_id and (is_measure or 2 * distinct <= len(self.samples[key]))
 
     def telling_keys(self) -> list[str]:
         """One date is enough to say what period the records cover."""
@@ -180,7 +180,8 @@ def profile_lines(profiler: Profiler, goal: str, tokens: int) -> dict[str, tuple
     others = [key for key in profiler.telling_keys() if key not in asked]
     lines: dict[str, tuple[Profile, str]] = {}
     for key in [*asked, *others[: UNTOUCHED_BESIDE if asked else MAX_UNTOUCHED]]:
-        profile = profiler.profile(key, ASKED_VALUES if key in asked else USUAL_VALUES)
+        is_main = key in asked or (not asked and len(others) == 1)
+        profile = profiler.profile(key, ASKED_VALUES if is_main else USUAL_VALUES)
         profile.commonest = list(dict.fromkeys([*named.get(key, []), *profile.commonest]))
         line = profile_line(profile, tokens // max(len(asked) - len(lines), 1))
         if estimate_tokens(line) < tokens:
