@@ -11,12 +11,12 @@ def call(name, reply):
     return {"call": {"name": name, "arguments": {}}, "reply": reply}
 
 
-@pytest.mark.parametrize("name", ["first", "second", "third"])
+@pytest.mark.parametrize("name", ["first", "second", "third", "fourth"])
 def test_every_true_answer_matches_its_patterns(name):
     assert [task["id"] for task in read_tasks(name) if not holds(task, task["answer"])] == []
 
 
-@pytest.mark.parametrize("name", ["first", "second", "third"])
+@pytest.mark.parametrize("name", ["first", "second", "third", "fourth"])
 def test_saying_the_task_back_is_never_right(name):
     assert [task["id"] for task in read_tasks(name) if holds(task, task["task"])] == []
 

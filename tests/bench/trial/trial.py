@@ -58,7 +58,7 @@ def main():
     starting = verbs.add_parser("start", help="build the workspace, start its servers and write the prompt")
     starting.add_argument("data", type=Path)
     starting.add_argument("--side", choices=SIDES, required=True)
-    starting.add_argument("--set", choices=("first", "second", "third"), required=True)
+    starting.add_argument("--set", choices=("first", "second", "third", "fourth"), required=True)
     reporting = verbs.add_parser("report", help="print the figures")
     reporting.add_argument("--calls", action="store_true", help="print every call with its reply instead")
     stopping = verbs.add_parser("stop", help="end all that start began")
