@@ -299,3 +299,12 @@ def test_no_hit_says_how_much_was_searched_and_a_pattern_names_no_path(cat):
     (cat.root / "out").mkdir()
     digest = on(cat, "pulls.json", query="/revert|back out/")
     assert (digest["more"], digest["notes"], digest["tools"]) == ("0 matches in 60 records.", [], [])
+
+
+def test_a_pattern_finds_the_text_around_a_table_in_a_page_as_well_as_its_rows(tmp_path):
+    rows = "".join(f"{number}\t{'refunded' if number == 7 else 'paid'}\n" for number in range(1, 200))
+    page = f"- heading Orders\n```tsv\norder\tstatus\n{rows}```\n- link All refunded orders\n"
+    digest = reply_to(tmp_path, page, "/refunded/", exact=True)
+    assert digest.matches == 2
+    assert "7\trefunded" in as_text(digest)
+    assert "All refunded orders" in as_text(digest)

@@ -33,7 +33,7 @@ class Matches:
 
 def candidates(raw: RawFile, shape: Shape, exact: Exact) -> Iterator[Iterable[Matched]]:
     """The matching records or, if none does, whatever lines match: a header, or what stands around the records."""
-    records = shape.records
+    records = None if shape.records and shape.records.is_embedded else shape.records
     if records and records.form == "json" and not records.is_single:
         yield matching_records(raw, exact, records.spans)
     elif records and records.form != "json":

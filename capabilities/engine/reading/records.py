@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from capabilities.engine.reading.rawfile import RawFile
@@ -45,6 +45,7 @@ class Records:
     separator: str = ""
     rows_start: int = 0  # after a table's header
     is_single: bool = False  # one JSON object with no main list
+    is_embedded: bool = False  # a table in a page, whose other text counts as much
 
 
 # JSON. Its text is read as Latin-1, in which a character's offset is that of its byte.
@@ -226,7 +227,8 @@ def find_table(raw: RawFile, sample: bytes, *, needs_header: bool) -> Records | 
     if end - start < FENCED_SHARE * len(data):
         return None
     fenced = raw.within(raw.start + start, raw.start + end)
-    return table_in(fenced, data[start:end][: len(sample)], needs_header=needs_header)
+    table = table_in(fenced, data[start:end][: len(sample)], needs_header=needs_header)
+    return table and replace(table, is_embedded=True)
 
 
 def size_of(span: Span) -> int:
