@@ -158,6 +158,11 @@ def test_the_schema_suits_openai_and_anthropic_for_any_card_and_fields(fields, t
     assert schema == action_schema(FIELD_SETS[fields], [Tool(name) for name in numbered(tools)])
 
 
+def test_a_model_that_is_held_to_the_schema_writes_its_fields_before_it_can_call():
+    schema = action_schema(FIELD_SETS["each type"], [Tool("expand")])
+    assert list(schema["properties"]) == ["fields", "summary", "calls"]
+
+
 def test_the_rules_for_schemas_can_fail():
     nullable = {str(n): {"type": ["string", "null"]} for n in range(17)}
     with pytest.raises(AssertionError):

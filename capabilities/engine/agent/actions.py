@@ -68,19 +68,17 @@ def claim_schema(field: Param, *, may_be_union: bool) -> Json:
 def action_schema(fields: list[Param], tools: list[Tool]) -> Json:
     """One shape, whatever the card. With no tools a turn may only finish.
 
-    Fields come before the summary, or a small model quotes its own summary. They are an object and not a list, which
-    a small model would never end.
+    Fields come first, or a small model quotes its own summary and makes calls without end. They are an object and not
+    a list, which it would never end either.
     """
-    parts = {}
-    if tools:
-        parts["calls"] = list_schema({"tool": choice_schema([tool.name for tool in tools]), "args": STRING})
-    if fields:
-        claims = {
-            plain(field.name): claim_schema(field, may_be_union=index < MAX_UNIONS)
-            for index, field in enumerate(fields)
-        }
-        parts["fields"] = {"anyOf": [object_schema(claims), NULL]} if tools else object_schema(claims)
-    return object_schema(parts | {"summary": STRING})
+    call = {"tool": choice_schema([tool.name for tool in tools]), "args": STRING}
+    calls = {"calls": list_schema(call)} if tools else {}
+    if not fields:
+        return object_schema(calls | {"summary": STRING})
+    claims = object_schema(
+        {plain(field.name): claim_schema(field, may_be_union=index < MAX_UNIONS) for index, field in enumerate(fields)}
+    )
+    return object_schema({"fields": {"anyOf": [claims, NULL]} if tools else claims, "summary": STRING} | calls)
 
 
 def is_sound(value: object, room: int = MAX_DEPTH) -> bool:
