@@ -19,6 +19,7 @@ from capabilities.engine.cards.model import UNBOUNDED, loose_name
 from capabilities.engine.digest import LIMIT_CODES, Digest, Evidence, size_of
 from capabilities.engine.places import SAMPLES, TOOLS
 from capabilities.engine.programs import Clock, Programs
+from capabilities.engine.reading.child import answer
 from capabilities.engine.reading.intent import read_intent
 from capabilities.engine.reading.pages import page_of
 from capabilities.engine.reading.ranges import lines_in_goal
@@ -42,13 +43,6 @@ STATE_TOKENS = 6  # that a digest's first line may gain, as `ok` becomes `partia
 PAGE_CLOSING_TOKENS = 28  # for the line that says where the next page begins
 TOOLS_SHARE = 0.2  # of a reply, for what else the host might call
 FAILURE_TOKENS = 40  # of a run's failure, in a later `expand`
-
-
-def answer(search: Search) -> Found:
-    """The readers are slow to import, and only a child needs them."""
-    from capabilities.engine.reading import answer
-
-    return answer.answer(search)
 
 
 def find(programs: Programs, clock: Clock, digest: Digest, limit: int, search: Search) -> Found:

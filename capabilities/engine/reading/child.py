@@ -1,0 +1,12 @@
+"""Where a child that reads an output starts. It imports little, since both ends import it."""
+
+from __future__ import annotations
+
+from capabilities.engine.reading.request import Found, Search
+
+
+def answer(search: Search) -> Found:
+    """The readers are slow to import, and only the child needs them."""
+    from capabilities.engine.reading import answer
+
+    return answer.answer(search)
