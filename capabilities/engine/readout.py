@@ -19,7 +19,7 @@ from capabilities.engine.cards.model import UNBOUNDED, loose_name
 from capabilities.engine.digest import LIMIT_CODES, Digest, Evidence, size_of
 from capabilities.engine.places import SAMPLES, TOOLS
 from capabilities.engine.programs import Clock, Programs
-from capabilities.engine.reading.child import answer
+from capabilities.engine.reading.child import answer_in_child
 from capabilities.engine.reading.intent import read_intent
 from capabilities.engine.reading.pages import page_of
 from capabilities.engine.reading.ranges import lines_in_goal
@@ -49,7 +49,7 @@ def find(programs: Programs, clock: Clock, digest: Digest, limit: int, search: S
     """As much as the digest has room for."""
     closing = PAGE_CLOSING_TOKENS if search.is_paging else 0
     search = replace(search, tokens=max(limit - size_of(digest) - STATE_TOKENS - closing, MIN_ROOM))
-    return page_of(search) if search.is_paging else worker.call(programs, partial(answer, search), clock)
+    return page_of(search) if search.is_paging else worker.call(programs, partial(answer_in_child, search), clock)
 
 
 # What a call says about its output

@@ -5,8 +5,8 @@ from __future__ import annotations
 from capabilities.engine.reading.request import Found, Search
 
 
-def answer(search: Search) -> Found:
+def answer_in_child(search: Search) -> Found:
     """The readers are slow to import, and only the child needs them."""
-    from capabilities.engine.reading import answer
+    from capabilities.engine.reading.answer import answer
 
-    return answer.answer(search)
+    return answer(search)

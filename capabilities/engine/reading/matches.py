@@ -33,10 +33,10 @@ class Matches:
 
 def candidates(raw: RawFile, shape: Shape, exact: Exact) -> Iterator[Iterable[Matched]]:
     """The matching records or, if none does, whatever lines match: a header, or what stands around the records."""
-    records = None if shape.records and shape.records.is_embedded else shape.records
+    records = shape.records
     if records and records.form == "json" and not records.is_single:
         yield matching_records(raw, exact, records.spans)
-    elif records and records.form != "json":
+    elif records and records.form != "json" and not records.is_embedded:
         yield matching_lines(raw.within(records.rows_start, records.body[1]), exact)
     yield matching_lines(raw, exact)
 
