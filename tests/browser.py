@@ -211,7 +211,9 @@ class Browser:
         self.send("/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
 
     def drag(self, source, target):
-        start, end = ({"type": "pointerMove", "origin": self.find(part), "x": 0, "y": 0} for part in (source, target))
+        """From point to point, since a redraw may replace either element on the way."""
+        centres = (wait_for(lambda part=part: self.run(AIM, part, "")) for part in (source, target))
+        start, end = ({"type": "pointerMove", "x": round(x), "y": round(y)} for x, y in centres)
         down, up = ({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))
-        moves = [start, down, {**start, "x": 20}, {**end, "x": 5}, end, up]
+        moves = [start, down, {**start, "x": start["x"] + 20}, {**end, "x": end["x"] + 5}, end, up]
         self.send("/actions", actions=[{"type": "pointer", "id": "mouse", "actions": moves}])

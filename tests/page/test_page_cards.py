@@ -29,6 +29,7 @@ def test_a_key_and_a_drag_flip_draft_and_no_other_byte(page, harbour):
     page.type('#live-lane [data-name="logs"] a', "d")
     page.find("#draft-lane .card", "logs")
     assert saved_as(server, "logs", live.replace("é.  \r\n", "é.  \r\ndraft: true\r\n"))
+    page.wait_until_gone("#checking")  # the problems that it finds may resize the card
     page.drag('#draft-lane [data-name="logs"]', "#live-lane")
     page.find("#live-lane .card", "logs")
     assert saved_as(server, "logs", live)
