@@ -168,13 +168,17 @@ class Browser:
 
         wait_for(attempt)
 
+    def aim_at(self, selector, text=""):
+        """The element's centre, once it is in view and nothing covers it."""
+        return wait_for(lambda: self.run(AIM, selector, text))
+
     def click(self, selector, text="", times=1):
         """With the mouse, once nothing covers the element. The driver's own click takes five times as long."""
         selector = f":is({selector}):not(:disabled)"
         self.find(selector, text)
 
         def attempt():
-            x, y = wait_for(lambda: self.run(AIM, selector, text))
+            x, y = self.aim_at(selector, text)
             for count in range(1, times + 1):
                 for kind in ("mousePressed", "mouseReleased"):
                     self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=count)
@@ -212,7 +216,7 @@ class Browser:
 
     def drag(self, source, target):
         """From point to point, since a redraw may replace either element on the way."""
-        centres = (wait_for(lambda part=part: self.run(AIM, part, "")) for part in (source, target))
+        centres = self.aim_at(source), self.aim_at(target)
         start, end = ({"type": "pointerMove", "x": round(x), "y": round(y)} for x, y in centres)
         down, up = ({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))
         moves = [start, down, {**start, "x": start["x"] + 20}, {**end, "x": end["x"] + 5}, end, up]
